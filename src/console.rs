@@ -1,0 +1,39 @@
+//! All output to the terminal. Results go to stdout and everything else to stderr.
+//!
+//! A closed pipe or a lost terminal must not end a paid batch, so nothing here panics as
+//! `println!` would.
+
+use std::fmt::Display;
+use std::io::{self, BufRead, IsTerminal, Write};
+
+use crate::error::{IoContext, Result};
+use crate::text::inert;
+
+pub fn note(line: impl Display) {
+    let _ = io::stderr().write_all(inert(&format!("{line}\n")).as_bytes());
+}
+
+pub fn warn(line: impl Display) {
+    note(format_args!("warning: {line}"));
+}
+
+/// Prints a result that is already safe to show, and a final newline.
+pub fn result(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match writeln!(stdout, "{}", text.trim_end_matches('\n')).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.at("write to", "stdout"),
+    }
+}
+
+pub fn is_interactive() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Asks a question whose default answer is no.
+pub fn confirm(question: &str) -> bool {
+    let _ = write!(io::stderr(), "{question} [y/N] ");
+    let mut answer = String::new();
+    let _ = io::stdin().lock().read_line(&mut answer);
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}

@@ -1,0 +1,51 @@
+//! SIGINT, SIGTERM and SIGHUP as a count that any task can watch.
+
+use nix::libc;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use tokio::sync::watch;
+
+use crate::error::{Error, Result};
+
+#[derive(Clone)]
+pub struct Interrupts(watch::Receiver<u32>);
+
+impl Interrupts {
+    /// Starts counting. A signal that our caller ignores, as `nohup` does, stays ignored.
+    pub fn listen() -> Result<Interrupts> {
+        let wanted = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
+        let mut signals =
+            Signals::new(wanted).map_err(|e| Error::Internal(format!("cannot handle signals: {e}")))?;
+        let (sender, receiver) = watch::channel(0u32);
+        std::thread::spawn(move || {
+            for signal in signals.forever() {
+                // A closing terminal sends SIGHUP twice, which is not a user insisting.
+                sender.send_modify(|count| {
+                    *count = if signal == SIGHUP { (*count).max(1) } else { *count + 1 }
+                });
+            }
+        });
+        Ok(Interrupts(receiver))
+    }
+
+    pub fn raised(&self) -> bool {
+        *self.0.borrow() > 0
+    }
+
+    /// Completes once `count` signals have come.
+    pub async fn reach(&self, count: u32) {
+        if self.0.clone().wait_for(|&seen| seen >= count).await.is_err() {
+            std::future::pending().await
+        }
+    }
+}
+
+#[expect(unsafe_code, reason = "no safe wrapper reads a disposition without setting it")]
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and a null new action only reads the current one.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -1,0 +1,333 @@
+//! The supervisor. Every agent, setup, oracle and grader is started and ended here.
+//!
+//! Each runs under a [`keeper`], so that nothing it starts outlives it or us.
+
+pub mod helper;
+mod interrupts;
+pub mod keeper;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::ops::ControlFlow;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::time::{Instant, sleep_until};
+
+pub use self::interrupts::Interrupts;
+use self::keeper::{Order, Report};
+use crate::error::{Error, IoContext, Result};
+
+/// From SIGINT to SIGKILL. Claude Code needs about 0.2 s to report its cost.
+const GRACE: Duration = Duration::from_secs(5);
+/// How long a keeper may take to kill and report before it is given up on.
+const KEEPER_PATIENCE: Duration = Duration::from_secs(10);
+/// How long pipes may stay open and silent once the keeper is gone.
+const DRAIN: Duration = Duration::from_millis(500);
+
+pub type Env = BTreeMap<String, OsString>;
+
+/// A program to run. It inherits nothing: `env` is its whole environment.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Launch {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub cwd: OsString,
+    pub env: Env,
+    pub stdin: String,
+}
+
+/// Why we ended a process that had not ended by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cut {
+    Timeout,
+    Interrupt,
+    /// Its [`Sink`] would take no more.
+    Output,
+}
+
+/// How a process ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Ending {
+    pub cut: Option<Cut>,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    /// Whether everything that it started is known to be gone.
+    pub cleanup_confirmed: bool,
+    pub seconds: Option<f64>,
+}
+
+impl Ending {
+    pub fn succeeded(&self) -> bool {
+        self.cut.is_none() && self.exit_code == Some(0)
+    }
+
+    /// Completes "the script ...".
+    pub fn describe(&self) -> String {
+        match (self.cut, self.exit_code, self.signal) {
+            (Some(Cut::Timeout), ..) => "timed out".to_owned(),
+            (Some(Cut::Interrupt), ..) => "was interrupted".to_owned(),
+            (Some(Cut::Output), ..) => "printed too much".to_owned(),
+            (None, Some(code), _) => format!("exited with {code}"),
+            (None, None, Some(signal)) => format!("was killed by signal {signal}"),
+            (None, None, None) => "ended in an unknown way".to_owned(),
+        }
+    }
+}
+
+/// Takes a process's output as it arrives. `Break` ends the process.
+pub trait Sink {
+    fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<()>;
+    fn stderr(&mut self, bytes: &[u8]) -> ControlFlow<()>;
+}
+
+/// Runs `launch` until it and all its descendants are gone.
+pub async fn run(
+    launch: &Launch,
+    timeout: Duration,
+    interrupts: &Interrupts,
+    sink: &mut impl Sink,
+) -> Result<Ending> {
+    if interrupts.raised() {
+        return Err(Error::Interrupted);
+    }
+    supervise(launch, timeout, interrupts, sink).await.at("run", &launch.program)
+}
+
+/// The steps of the one way to end a process, each with a deadline for the next.
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Running,
+    Interrupted,
+    Killed,
+    Draining,
+}
+
+async fn supervise(
+    launch: &Launch,
+    timeout: Duration,
+    interrupts: &Interrupts,
+    sink: &mut impl Sink,
+) -> io::Result<Ending> {
+    let (mut keeper, channel) = start_keeper()?;
+    let (reports, mut orders) = channel.into_split();
+    let mut reports = BufReader::new(reports).lines();
+    let (Some(mut stdout), Some(mut stderr)) = (keeper.stdout.take(), keeper.stderr.take()) else {
+        return Err(io::Error::other("the keeper has no pipes"));
+    };
+    orders.write_all(&keeper::encode(launch)?).await?;
+
+    let started = Instant::now();
+    let (mut phase, mut deadline) = (Phase::Running, started + timeout);
+    let (mut out, mut err) = (vec![0; 64 << 10], vec![0; 8 << 10]);
+    let (mut out_open, mut err_open) = (true, true);
+    let (mut ending, mut group) = (Ending::default(), None);
+    while phase != Phase::Draining || out_open || err_open {
+        let mut escalate = None;
+        tokio::select! {
+            read = stdout.read(&mut out), if out_open => match read? {
+                0 => out_open = false,
+                n => if sink.stdout(&out[..n]).is_break() && phase == Phase::Running {
+                    escalate = Some(Cut::Output);
+                },
+            },
+            read = stderr.read(&mut err), if err_open => match read? {
+                0 => err_open = false,
+                n => if sink.stderr(&err[..n]).is_break() && phase == Phase::Running {
+                    escalate = Some(Cut::Output);
+                },
+            },
+            line = reports.next_line(), if phase != Phase::Draining => {
+                match line.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
+                    Some(Report::Started { pid }) => group = Some(Pid::from_raw(pid)),
+                    Some(Report::Failed { error }) => return Err(io::Error::other(error)),
+                    last => {
+                        if let Some(Report::Ended { exit_code, signal, swept }) = last {
+                            ending = Ending { exit_code, signal, cleanup_confirmed: swept, ..ending };
+                        } else if let Some(group) = group {
+                            // The keeper was killed. The group is all that we can still reach.
+                            let _ = killpg(group, Signal::SIGKILL);
+                        }
+                        ending.seconds = Some(started.elapsed().as_secs_f64());
+                        (phase, deadline) = (Phase::Draining, Instant::now() + DRAIN);
+                    }
+                }
+            }
+            () = interrupts.reach(1), if phase == Phase::Running => escalate = Some(Cut::Interrupt),
+            () = interrupts.reach(2), if phase == Phase::Interrupted => escalate = Some(Cut::Interrupt),
+            // With every writer gone the pipes are certain to close, however slow this machine is.
+            () = sleep_until(deadline), if !ending.cleanup_confirmed => escalate = Some(Cut::Timeout),
+        }
+        let Some(cut) = escalate else { continue };
+        match phase {
+            Phase::Running => {
+                ending.cut = Some(cut);
+                let _ = orders.write_all(&keeper::encode(&Order::Interrupt)?).await;
+                (phase, deadline) = (Phase::Interrupted, Instant::now() + GRACE);
+            }
+            Phase::Interrupted => {
+                let _ = orders.write_all(&keeper::encode(&Order::Kill)?).await;
+                (phase, deadline) = (Phase::Killed, Instant::now() + KEEPER_PATIENCE);
+            }
+            Phase::Killed => {
+                keeper.start_kill()?;
+                deadline = Instant::now() + KEEPER_PATIENCE;
+            }
+            Phase::Draining => break,
+        }
+    }
+    keeper.wait().await?;
+    Ok(ending)
+}
+
+/// The keeper's stdin is a socket to us. It kills all it holds when that closes, so dropping our
+/// end, by any means up to `kill -9`, leaves nothing behind.
+fn start_keeper() -> io::Result<(tokio::process::Child, UnixStream)> {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    let keeper = tokio::process::Command::new(own_binary()?)
+        .arg0("pairtrial")
+        .arg(keeper::COMMAND)
+        .env_clear()
+        .current_dir("/")
+        // Out of the terminal's reach: Ctrl-C comes to us alone.
+        .process_group(0)
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    ours.set_nonblocking(true)?;
+    Ok((keeper, UnixStream::from_std(ours)?))
+}
+
+/// A path that starts this very build, even if the file is replaced during a batch.
+pub fn own_binary() -> io::Result<PathBuf> {
+    let live = Path::new("/proc/self/exe");
+    if live.exists() { Ok(live.to_owned()) } else { std::env::current_exe() }
+}
+
+/// Finds a program as a shell would, but as an absolute path: it will start in another folder.
+pub fn which(program: &Path) -> Option<PathBuf> {
+    let runs =
+        |path: &PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
+    let found = if program.components().count() > 1 {
+        Some(program.to_owned()).filter(runs)
+    } else {
+        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(runs)
+    };
+    std::path::absolute(found?).ok()
+}
+
+/// The last bytes of some output.
+#[derive(Default)]
+pub struct Tail(Vec<u8>);
+
+impl Tail {
+    const KEPT: usize = 4096;
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.0.extend(bytes);
+        self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
+    }
+
+    /// The last three lines, on one.
+    pub fn summary(&self) -> String {
+        let text = String::from_utf8_lossy(&self.0);
+        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        let last = lines[lines.len().saturating_sub(3)..].iter().map(|line| crate::text::one_line(line, 200));
+        last.collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// What a short-lived program printed, and how it ended.
+#[derive(Default)]
+pub struct Captured {
+    pub ending: Ending,
+    /// The first bytes, up to the limit given to [`capture`].
+    pub stdout: Vec<u8>,
+    pub stderr: Tail,
+    stdout_limit: usize,
+}
+
+impl Captured {
+    /// Completes "the script ...".
+    pub fn describe(&self) -> String {
+        match self.stderr.summary() {
+            said if said.is_empty() => self.ending.describe(),
+            said => format!("{}: {said}", self.ending.describe()),
+        }
+    }
+}
+
+impl Sink for Captured {
+    fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<()> {
+        self.stdout.extend(&bytes[..bytes.len().min(self.stdout_limit - self.stdout.len())]);
+        ControlFlow::Continue(())
+    }
+
+    fn stderr(&mut self, bytes: &[u8]) -> ControlFlow<()> {
+        self.stderr.push(bytes);
+        ControlFlow::Continue(())
+    }
+}
+
+/// Runs a program whose work is worth nothing once the user interrupts.
+pub async fn capture(
+    launch: &Launch,
+    timeout: Duration,
+    stdout_limit: usize,
+    interrupts: &Interrupts,
+) -> Result<Captured> {
+    let mut captured = Captured { stdout_limit, ..Captured::default() };
+    captured.ending = run(launch, timeout, interrupts, &mut captured).await?;
+    if captured.ending.cut == Some(Cut::Interrupt) { Err(Error::Interrupted) } else { Ok(captured) }
+}
+
+/// Runs `work` on every item, `jobs` at a time. The results are in the items' order.
+pub async fn each<I, T, F>(
+    items: impl IntoIterator<Item = I>,
+    jobs: usize,
+    work: impl Fn(I) -> F,
+) -> Result<Vec<T>>
+where
+    F: Future<Output = Result<T>> + Send + 'static,
+    T: Send + 'static,
+{
+    let mut items = items.into_iter().enumerate();
+    let mut running = tokio::task::JoinSet::new();
+    let (mut done, mut failure) = (BTreeMap::new(), None);
+    loop {
+        // After a failure, let what is running finish and tidy up.
+        while failure.is_none()
+            && running.len() < jobs
+            && let Some((index, item)) = items.next()
+        {
+            let future = work(item);
+            running.spawn(async move { future.await.map(|value| (index, value)) });
+        }
+        match running.join_next().await.map(joined) {
+            Some(Ok((index, value))) => drop(done.insert(index, value)),
+            Some(Err(error)) => failure = failure.or(Some(error)),
+            None => return failure.map_or_else(|| Ok(done.into_values().collect()), Err),
+        }
+    }
+}
+
+/// The result of a spawned task, with a panic in it as an error.
+pub fn joined<T>(result: Result<Result<T>, tokio::task::JoinError>) -> Result<T> {
+    result.map_err(|error| Error::Internal(format!("a worker failed: {error}")))?
+}
+
+/// How many processor-bound jobs to run at once.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(2, usize::from)
+}

@@ -1,0 +1,126 @@
+//! Text on its way in from files, and on its way out to people.
+
+/// Decodes a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark.
+/// The error is the line of the first bad byte.
+pub fn decode(bytes: &[u8]) -> Result<String, usize> {
+    let text = match bytes {
+        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => decode_utf16(bytes, u16::from_le_bytes)?,
+        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => decode_utf16(bytes, u16::from_be_bytes)?,
+        _ => std::str::from_utf8(bytes)
+            .map_err(|e| bytes[..e.valid_up_to()].split(|&byte| byte == b'\n').count())?
+            .to_owned(),
+    };
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize> {
+    let (pairs, odd_byte) = bytes.as_chunks::<2>();
+    let mut text = String::new();
+    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
+        text.push(decoded.map_err(|_| text.split('\n').count())?);
+    }
+    if odd_byte.is_empty() { Ok(text) } else { Err(text.split('\n').count()) }
+}
+
+/// Spells out the characters that could steer a terminal or reorder a line. Newlines stay.
+pub fn inert(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || c.is_control() && !matches!(c, '\n' | '\t') {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// The first `max` characters.
+pub fn head(text: &str, max: usize) -> &str {
+    text.char_indices().nth(max).map_or(text, |(end, _)| &text[..end])
+}
+
+/// `text` on one line of about `max` characters, for quoting in a message.
+pub fn one_line(text: &str, max: usize) -> String {
+    let start = head(text, max.saturating_mul(8));
+    let line = start.split_whitespace().collect::<Vec<_>>().join(" ");
+    let kept = head(&line, max);
+    if kept.len() < line.len() || start.len() < text.len() { format!("{kept}...") } else { line }
+}
+
+/// `1 task`, `2 tasks`.
+pub fn count(n: usize, noun: &str) -> String {
+    match (n, noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) if !stem.ends_with('e') => format!("{n} {stem}ies"),
+        _ => format!("{n} {noun}s"),
+    }
+}
+
+/// Up to five items, then how many more there are.
+pub fn some_of<S: AsRef<str>>(items: &[S]) -> String {
+    let shown: Vec<&str> = items.iter().take(5).map(AsRef::as_ref).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// Dollars, with enough digits that a small amount does not read as nothing.
+pub fn usd(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${:.2}", amount.abs()) }
+}
+
+/// The choice that `word` is most likely a misspelling of.
+pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = head(word, 200).to_lowercase();
+    choices
+        .into_iter()
+        .map(|choice| (strsim::damerau_levenshtein(&word, choice), choice))
+        .filter(|&(distance, choice)| {
+            distance <= (choice.len() / 3).max(1) || word.len() > 3 && choice.starts_with(&word)
+        })
+        .min()
+        .map(|(_, choice)| choice)
+}
+
+/// The fix for a word that is not one of `choices`.
+pub fn suggest(word: &str, choices: &[&str]) -> String {
+    match nearest(word, choices.iter().copied()) {
+        Some(choice) => format!("did you mean `{choice}`?"),
+        None => format!("choose from {}", choices.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_reads_alike() {
+        let text = "{\"a\": \"é🚀\"}\r\n";
+        for source in [text.to_owned(), format!("\u{feff}{text}")] {
+            assert_eq!(decode(source.as_bytes()).unwrap(), text);
+            for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+                let bytes: Vec<u8> = source.encode_utf16().flat_map(unit).collect();
+                assert_eq!(decode(&bytes).unwrap(), text);
+            }
+        }
+        assert_eq!(decode(b"one\ntwo \xe9\n"), Err(2));
+    }
+
+    #[test]
+    fn escapes_cannot_reach_a_terminal() {
+        assert_eq!(inert("a\x1b[2J\r\u{9b}\u{202e}é\n"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}é\n");
+    }
+
+    #[test]
+    fn only_near_words_are_suggested() {
+        let keys = ["prompt", "samples", "timeout_seconds", "id"];
+        assert_eq!(nearest("promt", keys), Some("prompt"));
+        assert_eq!(nearest("timeout", keys), Some("timeout_seconds"));
+        assert_eq!(nearest("ID", keys), Some("id"));
+        assert_eq!(nearest("author", keys), None);
+    }
+}
