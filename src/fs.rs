@@ -15,7 +15,7 @@ use crate::error::{Error, IoContext, Result, refuse};
 pub const PARTIAL_PREFIX: &str = ".partial-";
 
 /// A JSON document that outlives the release that wrote it.
-pub trait Stored: Serialize + DeserializeOwned {
+pub trait Stored: Serialize {
     /// The newest `format` that this release reads, and the one that it writes.
     const FORMAT: u32;
     /// Whether a write must survive a power cut. False for what can be rebuilt.
@@ -52,7 +52,7 @@ pub enum Found<T> {
 }
 
 /// Reads a stored document. A newer format is an error, since to rebuild it would lose data.
-pub fn find<T: Stored>(path: &Path) -> Result<Found<T>> {
+pub fn find<T: Stored + DeserializeOwned>(path: &Path) -> Result<Found<T>> {
     #[derive(Deserialize)]
     struct Header {
         format: u64,
@@ -74,7 +74,7 @@ pub fn find<T: Stored>(path: &Path) -> Result<Found<T>> {
 }
 
 /// Reads a stored document that cannot be rebuilt.
-pub fn load<T: Stored>(path: &Path) -> Result<Option<T>> {
+pub fn load<T: Stored + DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     match find(path)? {
         Found::Nothing => Ok(None),
         Found::Whole(document) => Ok(Some(document)),
@@ -156,7 +156,7 @@ pub struct Entry {
 
 /// Everything under `root`, each folder before its content. It follows no link, enters only the
 /// folders that `enter` accepts, and passes over what it cannot read.
-pub fn walk(root: &Path, mut enter: impl FnMut(&Entry) -> bool) -> impl Iterator<Item = Entry> {
+pub fn walk<F: FnMut(&Entry) -> bool>(root: &Path, mut enter: F) -> impl Iterator<Item = Entry> + use<F> {
     let list = |folder: &Path, relative: &Path| -> Vec<Entry> {
         let names = fs::read_dir(folder).into_iter().flatten().flatten();
         let mut entries: Vec<Entry> = names
@@ -235,4 +235,38 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
         refuse!("the path {} is not valid UTF-8; rename it", out.display());
     }
     Ok(out)
+}
+
+/// Follows the links on the way to `path` within some tree, and gives where it leads below the
+/// tree's root. `None` if it loops or leaves. `target` reads a link, and `rebase` maps an absolute
+/// path into the tree.
+pub fn follow(
+    path: &Path,
+    through_last: bool,
+    target: impl Fn(&Path) -> Option<PathBuf>,
+    rebase: impl Fn(&Path) -> Option<PathBuf>,
+) -> Option<PathBuf> {
+    const MAX_LINKS: usize = 40;
+    let (mut reached, mut rest, mut links) = (PathBuf::new(), path.to_owned(), 0);
+    loop {
+        if rest.is_absolute() {
+            (reached, rest) = (PathBuf::new(), rebase(&rest)?);
+        }
+        let mut components = rest.components();
+        let Some(next) = components.next() else { return Some(reached) };
+        let mut after = components.as_path().to_owned();
+        match next {
+            Component::Normal(name) => {
+                let follows = through_last || !after.as_os_str().is_empty();
+                match target(&reached.join(name)).filter(|_| follows) {
+                    Some(_) if links == MAX_LINKS => return None,
+                    Some(target) => (after, links) = (target.join(after), links + 1),
+                    None => reached.push(name),
+                }
+            }
+            Component::ParentDir if !reached.pop() => return None,
+            _ => {}
+        }
+        rest = after;
+    }
 }

@@ -1,12 +1,38 @@
+//! The `pairtrial` binary's code. It is not a public API: the interface is the command line.
+//!
+//! `docs/architecture.md` says how the modules fit together.
+
+mod analysis;
+mod batch;
+mod cli;
 mod console;
+mod demo;
+mod driver;
 mod error;
+mod export;
 mod fs;
+mod git;
+mod grade;
 mod id;
+mod oracle;
 mod pattern;
+mod plan;
 mod process;
+mod record;
+mod report;
 mod shell;
 mod stats;
+mod store;
+mod task;
 mod text;
+mod trace;
+mod trial;
+mod world;
+
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cli::main;
+}
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

@@ -28,6 +28,11 @@ impl Interrupts {
         Ok(Interrupts(receiver))
     }
 
+    /// For short work that should finish whatever comes, such as grading a paid run.
+    pub fn never() -> Interrupts {
+        Interrupts(watch::channel(0).1)
+    }
+
     pub fn raised(&self) -> bool {
         *self.0.borrow() > 0
     }

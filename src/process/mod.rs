@@ -239,6 +239,11 @@ impl Tail {
         self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
     }
 
+    /// Drops each mention of something that would mean nothing to the reader.
+    pub fn forget(&mut self, text: &str) {
+        self.0 = String::from_utf8_lossy(&self.0).replace(text, "").into_bytes();
+    }
+
     /// The last three lines, on one.
     pub fn summary(&self) -> String {
         let text = String::from_utf8_lossy(&self.0);

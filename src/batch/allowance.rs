@@ -1,0 +1,112 @@
+//! Whether another run may start, and the reasons that a batch stops early.
+
+use std::fmt;
+
+use crate::record::Spend;
+use crate::text::usd;
+use crate::trace::{Fault, Usage};
+use crate::trial::Context;
+
+/// Why a batch stopped with trials still to do. Each leaves it resumable.
+#[derive(Debug)]
+pub enum Stop {
+    Interrupted,
+    Usage(Usage),
+    Money {
+        spend: Spend,
+        counted: f64,
+        cap: f64,
+    },
+    Runs(usize),
+    /// A failure that a retry would not mend.
+    Service {
+        fault: Fault,
+        cause: String,
+    },
+    /// Three lost trials in a row.
+    Streak {
+        arm: String,
+        cause: String,
+    },
+    /// Such as a full disk.
+    Machine(String),
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Stop::Interrupted => write!(f, "interrupted"),
+            Stop::Usage(Usage { share, resets_at }) => {
+                write!(f, "a rate-limit window is {:.0}% used, which reaches --stop-util", share * 100.0)?;
+                let reset = resets_at.and_then(|second| jiff::Timestamp::from_second(second).ok());
+                reset.map_or(Ok(()), |time| write!(f, "; it resets at {time}"))
+            }
+            Stop::Money { spend, counted, cap } => {
+                let unknown = if spend.unknown_runs > 0 {
+                    ", with each run of unknown cost at its full budget"
+                } else {
+                    ""
+                };
+                write!(
+                    f,
+                    "{} spent{unknown}, which reaches the cap of {}; raise --max-total-usd",
+                    usd(*counted),
+                    usd(*cap)
+                )
+            }
+            Stop::Runs(cap) => write!(f, "reached --max-runs {cap}"),
+            Stop::Service { fault, cause } => {
+                let what = match fault {
+                    Fault::Login => "the login was refused; renew it, or set another key",
+                    Fault::Billing => "the account has no credit; add some",
+                    Fault::UnknownModel => "the model is not available; choose another with --model",
+                    Fault::UsageLimit => "the account's usage limit is reached; wait for it to reset",
+                    Fault::RateLimit => "requests are being rate-limited; wait, or lower --jobs",
+                    Fault::Service => "the model's service is failing or cannot be reached",
+                };
+                write!(f, "{what} ({cause})")
+            }
+            Stop::Streak { arm, cause } => write!(f, "three trials in a row were lost in {arm}: {cause}"),
+            Stop::Machine(cause) => write!(f, "{cause}"),
+        }
+    }
+}
+
+pub enum Admission {
+    Start,
+    /// Not until a run that is under way has said what it cost.
+    Wait,
+    Stop(Stop),
+}
+
+/// What this command has used of its caps. Calibration and retries count like any other run.
+pub struct Allowance {
+    /// Of the whole batch, so far.
+    pub spend: Spend,
+    pub max_runs: Option<usize>,
+    pub started: usize,
+}
+
+impl Allowance {
+    /// Counts the run if it may start. Each one `running` is taken to spend its whole budget, so
+    /// the total cap is passed by one run at most, however many jobs there are.
+    pub fn admit(&mut self, context: &Context, running: usize) -> Admission {
+        let plan = &context.plan;
+        let counted = self.spend.at_most(plan.agent.max_budget_usd);
+        let cap = plan.max_total_usd.unwrap_or(f64::INFINITY);
+        Admission::Stop(if context.host.interrupts.raised() {
+            Stop::Interrupted
+        } else if let Some(usage) = context.usage().filter(|usage| usage.share >= plan.runner.stop_util) {
+            Stop::Usage(usage)
+        } else if let Some(cap) = self.max_runs.filter(|&cap| self.started >= cap) {
+            Stop::Runs(cap)
+        } else if counted >= cap {
+            Stop::Money { spend: self.spend, counted, cap }
+        } else if counted + running as f64 * plan.agent.max_budget_usd >= cap {
+            return Admission::Wait;
+        } else {
+            self.started += 1;
+            return Admission::Start;
+        })
+    }
+}

@@ -1,0 +1,223 @@
+//! The dispatcher: the one place that decides what starts next, what is retried, and when to stop.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+
+use super::allowance::{Admission, Allowance, Stop};
+use crate::console;
+use crate::error::{Error, Result, refuse};
+use crate::id::TrialId;
+use crate::process::joined;
+use crate::record::{Calibration, Outcome, Record};
+use crate::text::{one_line, usd};
+use crate::trace::Fault;
+use crate::trial::{self, Context, Setback};
+
+/// The pause before each retry, when the service failed. The agent has already backed off itself.
+const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
+const MAX_STREAK: usize = 3;
+
+/// What to do about a setback.
+enum Next {
+    Retry(Duration),
+    GiveUp,
+    Stop(Stop),
+}
+
+fn cause_of(setback: &Setback) -> String {
+    setback.attempt.cause.clone().unwrap_or_default()
+}
+
+fn next(setback: &Setback, retries: usize) -> Next {
+    match (setback.outcome, setback.fault, RETRY_PAUSES.get(retries)) {
+        (None, ..) => Next::Stop(Stop::Interrupted),
+        (_, Some(fault @ (Fault::Login | Fault::Billing | Fault::UnknownModel | Fault::UsageLimit)), _) => {
+            Next::Stop(Stop::Service { fault, cause: cause_of(setback) })
+        }
+        (Some(Outcome::Infrastructure), fault, Some(&pause)) => {
+            Next::Retry(fault.map_or(Duration::ZERO, |_| pause))
+        }
+        _ => Next::GiveUp,
+    }
+}
+
+async fn pause(context: &Context, length: Duration) {
+    if !length.is_zero() {
+        let _ = tokio::time::timeout(length, context.host.interrupts.reach(1)).await;
+    }
+}
+
+/// An error in one run pauses the batch, unless it is a bug of ours.
+fn stop_for(error: Error) -> Result<Stop> {
+    match error {
+        Error::Interrupted => Ok(Stop::Interrupted),
+        Error::Io { .. } => Ok(Stop::Machine(error.to_string())),
+        other => Err(other),
+    }
+}
+
+fn progress(context: &Context, line: std::fmt::Arguments) {
+    console::note(format_args!("{}{line}", if context.plan.simulated { "simulated " } else { "" }));
+}
+
+fn show_setback(context: &Context, name: &dyn std::fmt::Display, setback: &Setback, next: &Next) {
+    let then = if matches!(next, Next::Retry(_)) { "will retry" } else { "not recorded" };
+    let (reasons, cause) = (setback.attempt.invalid_reasons.join(", "), one_line(&cause_of(setback), 160));
+    progress(context, format_args!("{name}: {then}: {reasons} ({cause})"));
+}
+
+/// Calibrates, with the same retries and caps as a trial.
+pub async fn calibrate(context: &Context, allowance: &mut Allowance) -> Result<Result<Calibration, Stop>> {
+    let mut retries = 0;
+    loop {
+        if let Admission::Stop(stop) = allowance.admit(context, 0) {
+            return Ok(Err(stop));
+        }
+        let setback = match trial::calibrate(context).await {
+            Ok(Ok(calibration)) => {
+                allowance.spend.add(calibration.cost_usd);
+                progress(
+                    context,
+                    format_args!("calibration: the canary fired; the model is {}", calibration.model),
+                );
+                return Ok(Ok(calibration));
+            }
+            Ok(Err(setback)) => setback,
+            Err(error) => return stop_for(error).map(Err),
+        };
+        allowance.spend.add_attempt(&setback.attempt);
+        let next = next(&setback, retries);
+        show_setback(context, &"calibration", &setback, &next);
+        match (next, setback.fault) {
+            (Next::Retry(length), _) => pause(context, length).await,
+            // Nothing has been spent, and running again would not help.
+            (Next::Stop(stop), Some(Fault::Login | Fault::Billing | Fault::UnknownModel)) => {
+                refuse!("{stop}")
+            }
+            (Next::Stop(stop), _) => return Ok(Err(stop)),
+            (Next::GiveUp, Some(fault)) => {
+                return Ok(Err(Stop::Service { fault, cause: cause_of(&setback) }));
+            }
+            (Next::GiveUp, None) => refuse!(
+                "the calibration canary did not fire, so no trial was started: {}\n\
+                 With instruction files on, the agent should repeat a token from {}. Its output is under {}",
+                cause_of(&setback),
+                context.driver.instruction_file(),
+                context.store.calibration_run().path().display()
+            ),
+        }
+        retries += 1;
+    }
+}
+
+struct Waiting {
+    id: TrialId,
+    retries: usize,
+    pause: Duration,
+}
+
+struct Dispatcher {
+    context: Arc<Context>,
+    allowance: Allowance,
+    queue: VecDeque<Waiting>,
+    /// Lost trials in a row, by arm.
+    streaks: BTreeMap<String, usize>,
+    recorded: usize,
+    planned: usize,
+}
+
+/// Runs `pending` in order. Once it has a reason to stop it starts nothing more, but lets what is
+/// under way finish, since that is already being paid for.
+pub async fn run(
+    context: &Arc<Context>,
+    calibration: Calibration,
+    allowance: Allowance,
+    pending: Vec<TrialId>,
+) -> Result<Option<Stop>> {
+    let planned = context.plan.schedule().len();
+    let mut dispatcher = Dispatcher {
+        context: Arc::clone(context),
+        allowance,
+        recorded: planned - pending.len(),
+        queue: pending.into_iter().map(|id| Waiting { id, retries: 0, pause: Duration::ZERO }).collect(),
+        streaks: BTreeMap::new(),
+        planned,
+    };
+    let calibration = Arc::new(calibration);
+    let mut running = JoinSet::new();
+    let mut halt: Option<Result<Stop>> = None;
+    loop {
+        while halt.is_none() && running.len() < context.plan.runner.jobs && !dispatcher.queue.is_empty() {
+            match dispatcher.allowance.admit(context, running.len()) {
+                Admission::Start => {}
+                Admission::Wait => break,
+                Admission::Stop(stop) => {
+                    halt = Some(Ok(stop));
+                    break;
+                }
+            }
+            let Some(waiting) = dispatcher.queue.pop_front() else { break };
+            let (context, calibration) = (Arc::clone(context), Arc::clone(&calibration));
+            running.spawn(async move {
+                pause(&context, waiting.pause).await;
+                trial::run(&context, &calibration, &waiting.id).await.map(|ran| (waiting, ran))
+            });
+        }
+        let stop = match running.join_next().await.map(joined) {
+            None => return halt.transpose(),
+            Some(Ok((_, Ok(record)))) => dispatcher.recorded(&record).map(Ok),
+            Some(Ok((waiting, Err(setback)))) => dispatcher.set_back(waiting, &setback).map(Ok),
+            Some(Err(error)) => Some(stop_for(error)),
+        };
+        // The guard may have seen the full window first, but the refusal says more.
+        let clearer = matches!(
+            (&halt, &stop),
+            (Some(Ok(Stop::Usage(_))), Some(Ok(Stop::Service { .. }))) | (_, Some(Err(_)))
+        );
+        if halt.is_none() || clearer {
+            halt = stop;
+        }
+    }
+}
+
+impl Dispatcher {
+    fn recorded(&mut self, record: &Record) -> Option<Stop> {
+        self.allowance.spend.add(record.cost_usd);
+        self.recorded += 1;
+        let cost = record.cost_usd.map_or("cost unknown".to_owned(), usd);
+        let seconds = record.seconds.map(|seconds| format!(", {seconds:.1} s")).unwrap_or_default();
+        let (done, all) = (self.recorded, self.planned);
+        progress(
+            &self.context,
+            format_args!("[{done}/{all}] {} ({cost}{seconds}) {}", record.trial, record.summary()),
+        );
+        if record.outcome >= Outcome::Contaminated {
+            return self.lost(&record.trial.arm, record.cause.clone().unwrap_or_default());
+        }
+        self.streaks.remove(&record.trial.arm);
+        None
+    }
+
+    fn set_back(&mut self, waiting: Waiting, setback: &Setback) -> Option<Stop> {
+        self.allowance.spend.add_attempt(&setback.attempt);
+        let next = next(setback, waiting.retries);
+        show_setback(&self.context, &waiting.id, setback, &next);
+        match next {
+            Next::Retry(pause) => {
+                self.queue.push_front(Waiting { retries: waiting.retries + 1, pause, ..waiting })
+            }
+            Next::GiveUp => return self.lost(&waiting.id.arm, cause_of(setback)),
+            Next::Stop(stop) => return Some(stop),
+        }
+        None
+    }
+
+    fn lost(&mut self, arm: &str, cause: String) -> Option<Stop> {
+        let streak = self.streaks.entry(arm.to_owned()).or_default();
+        *streak += 1;
+        (*streak >= MAX_STREAK).then(|| Stop::Streak { arm: arm.to_owned(), cause })
+    }
+}

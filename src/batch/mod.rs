@@ -1,0 +1,268 @@
+//! A batch from start to report: freezing or resuming its plan, running it, and reading it back.
+
+mod allowance;
+mod dispatch;
+mod gather;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use self::allowance::Allowance;
+pub use self::allowance::Stop;
+use self::gather::{Grading, is_done};
+use crate::analysis::Analysis;
+use crate::driver::Driver;
+use crate::error::{Error, Result, refuse};
+use crate::export::{Export, Manifest};
+use crate::id::TrialId;
+use crate::plan::Plan;
+use crate::process::Interrupts;
+use crate::record::{Calibration, Evidence, Ledger};
+use crate::report::{self, Results};
+use crate::store::{Lock, Store};
+use crate::task::Sourced;
+use crate::text::{count, some_of};
+use crate::trace::Trace;
+use crate::trial::{self, Context};
+use crate::world::Host;
+use crate::{console, fs, grade, oracle};
+
+/// A batch that is about to be run or read. Nothing is written until every refusal has had its turn.
+pub struct Batch {
+    pub store: Store,
+    /// With any amendments not yet saved.
+    pub plan: Plan,
+    /// How many amendments are on disk. `None` if the batch is new.
+    saved_amendments: Option<usize>,
+    lock: Option<Lock>,
+}
+
+/// What a run needs beside its plan.
+pub struct Supplies {
+    /// By arm, for those that the batch does not hold yet.
+    pub exports: BTreeMap<String, Export>,
+    /// Where each task came from, by id, for messages.
+    pub sources: BTreeMap<String, String>,
+    pub host: Host,
+    pub max_runs: Option<usize>,
+}
+
+/// Whether to hold the batch's lock.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Write,
+    /// Write if no one else is, and otherwise only look.
+    WriteIfFree,
+    Look,
+}
+
+impl Batch {
+    /// The batch that is in `store`.
+    pub fn open(store: Store, access: Access) -> Result<Batch> {
+        store.existing_plan()?;
+        let lock = match access {
+            Access::Write => Some(store.lock()?),
+            Access::WriteIfFree => store.lock().ok(),
+            Access::Look => None,
+        };
+        // Again, since it may have been amended before we had the lock.
+        let plan = store.existing_plan()?;
+        Ok(Batch { store, saved_amendments: Some(plan.amendments.len()), plan, lock })
+    }
+
+    /// The batch for `plan`: a new one, or the one in `store` if that has the same hash.
+    pub fn for_plan(store: Store, plan: Plan, access: Access) -> Result<Batch> {
+        if store.plan()?.is_none() {
+            return Ok(Batch { store, plan, saved_amendments: None, lock: None });
+        }
+        let mut batch = Batch::open(store, access)?;
+        let differences = batch.plan.differences(&plan);
+        if !differences.is_empty() {
+            refuse!(
+                "{} holds another plan, which differs in {}; go on with that one by --resume, or use a new --out",
+                batch.store.root().display(),
+                some_of(&differences)
+            );
+        }
+        batch.plan.amend_to(plan).map(|()| batch)
+    }
+
+    fn pending(&self) -> Vec<TrialId> {
+        self.plan.schedule().into_iter().filter(|id| !is_done(&self.store.trial(id))).collect()
+    }
+
+    /// The runs that are still needed, calibration included.
+    pub fn runs_to_do(&self) -> Result<usize> {
+        let calibrated =
+            fs::load::<Calibration>(&self.store.calibration())?.is_some_and(|calibration| calibration.fired);
+        let trials = self.pending().len();
+        Ok(trials + usize::from(trials > 0 && !calibrated))
+    }
+
+    /// Writes the plan, or its amendments.
+    fn freeze(&mut self) -> Result<()> {
+        if self.saved_amendments.is_none() {
+            self.lock = Some(self.store.lock()?);
+            if self.store.plan()?.is_some() {
+                refuse!(
+                    "another pairtrial has just used {}; run the command again",
+                    self.store.root().display()
+                );
+            }
+        }
+        let changes = || self.plan.amendments[self.saved_amendments.unwrap_or(0)..].iter().map(|a| &a.change);
+        gather::vet_changes(&self.store, &self.plan, changes())?;
+        self.store.save_plan(&self.plan)?;
+        changes().for_each(|change| console::note(format_args!("amended: {change}")));
+        self.saved_amendments = Some(self.plan.amendments.len());
+        Ok(())
+    }
+
+    /// Runs what is still to do. `connect` is called only if that is something, and `on_start` once
+    /// the batch exists.
+    pub async fn run(
+        &mut self,
+        supplies: Supplies,
+        connect: impl AsyncFnOnce(&Host) -> Result<Box<dyn Driver>>,
+        on_start: impl FnOnce(&Store),
+    ) -> Result<(Results, Option<Stop>)> {
+        let Supplies { exports, sources, host, max_runs } = supplies;
+        let pending = self.pending();
+        let driver = if pending.is_empty() { None } else { Some(connect(&host).await?) };
+        let waiting = self.plan.tasks.iter().filter(|task| pending.iter().any(|id| id.task == task.id));
+        let source = |id: &String| sources.get(id).unwrap_or(id).clone();
+        oracle::try_setups(
+            waiting.map(|task| Sourced { source: source(&task.id), task: task.clone() }).collect(),
+            &host,
+        )
+        .await?;
+        self.plan.runner.use_login =
+            driver.as_ref().map_or(self.plan.runner.use_login, |driver| driver.uses_login());
+        self.freeze()?;
+        on_start(&self.store);
+        let Some(driver) = driver else {
+            console::note("every planned trial is already recorded; nothing was run");
+            return Ok((self.report(&host.interrupts).await?, None));
+        };
+
+        let manifests = self.place_exports(&exports)?;
+        self.clear_remains(&pending)?;
+        let ledger = gather::ledger(&self.store, &self.plan, Grading::Needed, &host.interrupts).await?;
+        console::note(format_args!(
+            "{} to run{} in {}",
+            count(pending.len(), "trial"),
+            if self.plan.simulated { " (simulated)" } else { "" },
+            self.store.root().display()
+        ));
+        let (plan, store) = (self.plan.clone(), self.store.clone());
+        let context = Arc::new(Context { plan, store, manifests, driver, host, usage: Default::default() });
+        let stop = play(&context, &ledger, max_runs, pending).await;
+
+        // Whatever stopped it, what was paid for gets its report.
+        let results = self.clear_remains(&self.pending()).and(self.report(&Interrupts::never()).await);
+        let stop = if context.host.interrupts.raised() { Some(Stop::Interrupted) } else { stop? };
+        results.map(|results| {
+            let stop = stop.filter(|_| !results.analysis.complete);
+            (results, stop)
+        })
+    }
+
+    /// Writes each export that the batch lacks, and refuses to run from one that has changed.
+    fn place_exports(&self, exports: &BTreeMap<String, Export>) -> Result<BTreeMap<String, Manifest>> {
+        let mut manifests = BTreeMap::new();
+        for arm in self.plan.arms.iter().filter(|arm| arm.export.is_some()) {
+            let folder = self.store.export(&arm.name);
+            let manifest = match (
+                self.store.manifest(arm)?.filter(|_| folder.exists()),
+                exports.get(&arm.name),
+            ) {
+                (Some(manifest), _) => match manifest.changes(&folder) {
+                    changes if changes.is_empty() => manifest,
+                    changes => refuse!(
+                        "{} has changed since it was frozen ({}); remove it, and repeat the command that began the batch",
+                        folder.display(),
+                        some_of(&changes)
+                    ),
+                },
+                (None, Some(export)) => {
+                    self.store.save_export(&arm.name, export).map(|()| export.manifest.clone())?
+                }
+                (None, None) => {
+                    refuse!("{} is not whole; repeat the command that began the batch", folder.display())
+                }
+            };
+            manifests.insert(arm.name.clone(), manifest);
+        }
+        Ok(manifests)
+    }
+
+    /// Accounts for the runs that were under way when a runner died or failed.
+    fn clear_remains(&self, pending: &[TrialId]) -> Result<()> {
+        for id in pending {
+            trial::set_aside_remains(&self.plan, &self.store.trial(id), Some(&id.arm))?;
+        }
+        if !fs::load::<Calibration>(&self.store.calibration())?.is_some_and(|calibration| calibration.fired) {
+            trial::set_aside_remains(&self.plan, &self.store.calibration_run(), None)?;
+        }
+        fs::remove(&self.store.live()).unwrap_or_else(console::warn);
+        Ok(())
+    }
+
+    /// Rebuilds the reports from the records, and saves them if we hold the lock.
+    pub async fn report(&self, interrupts: &Interrupts) -> Result<Results> {
+        let grading = if self.lock.is_some() { Grading::Needed } else { Grading::ReadOnly };
+        self.publish(gather::ledger(&self.store, &self.plan, grading, interrupts).await?)
+    }
+
+    /// Saves the plan's amendments, then grades every trial again from its evidence.
+    pub async fn regrade(&mut self, interrupts: &Interrupts) -> Result<Results> {
+        self.freeze()?;
+        self.publish(gather::ledger(&self.store, &self.plan, Grading::All, interrupts).await?)
+    }
+
+    fn publish(&self, ledger: Ledger) -> Result<Results> {
+        let (store, plan) = (&self.store, self.plan.clone());
+        let results = Results {
+            analysis: Analysis::of(&plan, &ledger),
+            integrity: store.verify_exports(&plan)?,
+            plan,
+            ledger,
+        };
+        if self.lock.is_some() {
+            let records: Vec<_> = results.ledger.records.iter().map(fs::versioned).collect();
+            fs::replace(&store.results(), fs::to_json(&records)?.as_bytes(), false)?;
+            fs::save(&store.integrity(), &results.integrity)?;
+            fs::save(&store.analysis(), &results.analysis)?;
+            fs::replace(&store.report(), report::markdown(&results).as_bytes(), false)?;
+        }
+        Ok(results)
+    }
+
+    /// What the agent did in a recorded trial.
+    pub fn trace(&self, id: &TrialId) -> Result<Trace> {
+        let folder = self.store.trial(id);
+        let watch = fs::load::<Evidence>(&folder.evidence())?
+            .map(|evidence| evidence.start.watch)
+            .unwrap_or_default();
+        Ok(grade::replay(&folder.stream(), self.plan.agent.kind, &watch).0)
+    }
+}
+
+/// Calibrates if need be, then runs the trials.
+async fn play(
+    context: &Arc<Context>,
+    ledger: &Ledger,
+    max_runs: Option<usize>,
+    pending: Vec<TrialId>,
+) -> Result<Option<Stop>, Error> {
+    fs::create_dir(&context.store.live())?;
+    let mut allowance = Allowance { spend: ledger.spend(), max_runs, started: 0 };
+    let calibration = match ledger.calibrated() {
+        Some(calibration) => calibration.clone(),
+        None => match dispatch::calibrate(context, &mut allowance).await? {
+            Ok(calibration) => calibration,
+            Err(stop) => return Ok(Some(stop)),
+        },
+    };
+    dispatch::run(context, calibration, allowance, pending).await
+}

@@ -1,0 +1,230 @@
+//! The command line. Parsing only validates; `resolve` consults the machine.
+
+use std::path::PathBuf;
+
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
+
+use crate::plan::{BASE, CANDIDATE, OFF};
+use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS};
+
+const GROUPS: [(&str, &[&str]); 4] = [
+    ("Start", &["demo"]),
+    ("Measure", &["check", "plan", "run"]),
+    ("Read", &["report"]),
+    ("Improve", &["regrade"]),
+];
+
+const EXIT_CODES: &str = "\
+Exit codes: 0 done; 1 internal failure or failed oracles; 2 bad input;
+3 incomplete, run again to resume; 130 interrupted.";
+
+/// Did this change to a skill or plugin make the coding agent better?
+#[derive(Parser)]
+#[command(name = "pairtrial", version, args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+#[command(disable_help_subcommand = true, max_term_width = 110, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a whole batch with a simulated agent; no key, no network
+    Demo(DemoFlags),
+    /// Validate tasks and prove their oracles
+    Check(Flags),
+    /// Show the arms, tasks and runs of a batch; spend and write nothing
+    Plan(Flags),
+    /// Run or resume a batch
+    Run(Flags),
+    /// Print the report of a batch
+    Report(ReportFlags),
+    /// Grade a batch again from its evidence, with the checks as they are now
+    Regrade(RegradeFlags),
+}
+
+#[derive(Args, Default)]
+pub struct Flags {
+    /// The repository with the plugin [default: the enclosing one]
+    #[arg(long, value_name = "DIR", help_heading = "What to compare")]
+    pub repo: Option<PathBuf>,
+    /// The ref before the change
+    #[arg(long, value_name = "REF", help_heading = "What to compare", value_parser = NonEmptyStringValueParser::new())]
+    pub base: Option<String>,
+    /// The ref after the change; `.` is the working tree
+    #[arg(long, value_name = "REF", help_heading = "What to compare", value_parser = NonEmptyStringValueParser::new())]
+    pub candidate: Option<String>,
+    /// The arms [default: base,candidate, or off,candidate with no --base; all three with no command]
+    #[arg(long, value_name = "LIST", help_heading = "What to compare", value_delimiter = ',', action = clap::ArgAction::Set)]
+    #[arg(value_parser = PossibleValuesParser::new([OFF, BASE, CANDIDATE]), hide_possible_values = true)]
+    pub arms: Vec<String>,
+    /// A folder or file of tasks; may repeat [default: eval/paired-tasks in the repository]
+    #[arg(long, visible_alias = "suite", value_name = "PATH", help_heading = "What to compare")]
+    pub tasks_dir: Vec<PathBuf>,
+    /// Only the tasks with these ids
+    #[arg(long, value_name = "LIST", help_heading = "What to compare", value_delimiter = ',')]
+    pub tasks: Vec<String>,
+    /// Trials of each task in each arm, up to 1000 [default: each task's]
+    #[arg(long, value_name = "N", help_heading = "What to compare", value_parser = value_parser!(u32).range(1..=i64::from(MAX_SAMPLES)))]
+    pub samples: Option<u32>,
+
+    /// The model, or an alias [default: claude-opus-5-5]
+    #[arg(long, value_name = "M", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
+    pub model: Option<String>,
+    /// The model's effort [default: the CLI's]
+    #[arg(long, value_name = "E", help_heading = "The agent", value_parser = ["low", "medium", "high", "xhigh", "max"])]
+    pub effort: Option<String>,
+    /// Claude Code, a wrapper or a stand-in [default: claude]
+    #[arg(long, value_name = "PATH", help_heading = "The agent")]
+    pub claude: Option<PathBuf>,
+    /// Pay with your Claude Code login, in place; isolation is weaker
+    #[arg(long, help_heading = "The agent")]
+    pub use_login: bool,
+    /// Let this variable reach setups and the agent; may repeat
+    #[arg(long, value_name = "NAME", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
+    pub pass_env: Vec<String>,
+    /// Text that a hook of the plugin must print, or the trial is invalid
+    #[arg(long, value_name = "TEXT", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
+    pub expect_hook_output: Option<String>,
+
+    /// Dollars for one run [default: 3]
+    #[arg(long, value_name = "X", help_heading = "Limits", value_parser = positive)]
+    pub max_budget_usd: Option<f64>,
+    /// Dollars for the batch, which then pauses [default: 50; none with no command]
+    #[arg(long, value_name = "X", help_heading = "Limits", value_parser = positive)]
+    pub max_total_usd: Option<f64>,
+    /// Runs for this command, calibration and retries included [default: none; 60 with no command]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    pub max_runs: Option<usize>,
+    /// Seconds for one trial [default: each task's]
+    #[arg(long, value_name = "S", help_heading = "Limits", value_parser = value_parser!(u32).range(1..=i64::from(MAX_TIMEOUT_SECONDS)))]
+    pub timeout: Option<u32>,
+    /// Trials at once [default: 3]
+    #[arg(long, value_name = "N", help_heading = "Limits", value_parser = value_parser!(u16).range(1..=1000))]
+    pub jobs: Option<u16>,
+    /// Start nothing more once this share of a rate-limit window is used [default: 0.9]
+    #[arg(long, value_name = "X", help_heading = "Limits", value_parser = share)]
+    pub stop_util: Option<f64>,
+
+    /// The batch's folder [default: one under the XDG state directory]
+    #[arg(long, value_name = "DIR", help_heading = "The batch")]
+    pub out: Option<PathBuf>,
+    /// Go on from the frozen plan and exports [default: the latest batch]
+    #[arg(long, value_name = "BATCH", help_heading = "The batch", conflicts_with_all = ["check_oracles", "report_only", "regrade"])]
+    pub resume: Option<Option<PathBuf>>,
+    /// One round of the candidate, with its replies and each check's reason
+    #[arg(long, help_heading = "The batch", conflicts_with_all = ["resume", "arms", "samples"])]
+    pub smoke: bool,
+    /// Print one JSON document
+    #[arg(long, help_heading = "The batch")]
+    pub json: bool,
+    /// The same as `plan`
+    #[arg(long, help_heading = "The batch", group = "mode")]
+    pub dry_run: bool,
+    /// The same as `check`
+    #[arg(long, help_heading = "The batch", group = "mode")]
+    pub check_oracles: bool,
+    /// Rebuild report.md from the records
+    #[arg(long, help_heading = "The batch", group = "mode")]
+    pub report_only: bool,
+    /// Rebuild every record, and report.md
+    #[arg(long, help_heading = "The batch", group = "mode")]
+    pub regrade: bool,
+}
+
+#[derive(Args)]
+pub struct DemoFlags {
+    /// The batch's folder [default: a new temporary one]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Print the analysis as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// How `report` and `regrade` name their batch.
+#[derive(Args)]
+pub struct BatchChoice {
+    /// A batch's folder [default: this repository's latest]
+    #[arg(value_name = "BATCH")]
+    pub batch: Option<PathBuf>,
+    /// The repository whose latest batch to take [default: the enclosing one]
+    #[arg(long, value_name = "DIR")]
+    pub repo: Option<PathBuf>,
+    /// Print the analysis as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ReportFlags {
+    #[command(flatten)]
+    pub choice: BatchChoice,
+    /// How to render it
+    #[arg(long, value_enum, default_value = "text", conflicts_with = "json")]
+    pub format: Format,
+    /// Write to this new file, and not to stdout
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct RegradeFlags {
+    #[command(flatten)]
+    pub choice: BatchChoice,
+    /// Where the corrected tasks are; may repeat [default: where the batch found them]
+    #[arg(long, visible_alias = "suite", value_name = "PATH")]
+    pub tasks_dir: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Markdown,
+    Json,
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|x: &f64| x.is_finite() && *x > 0.0)
+        .ok_or("expected a number above 0, such as 2.5")
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    positive(text).ok().filter(|&x| x <= 1.0).ok_or("expected a share above 0 and up to 1, such as 0.9")
+}
+
+/// The parser, with its commands grouped by what they are for.
+pub fn command() -> clap::Command {
+    let command = Cli::command();
+    let mut groups = String::new();
+    for (title, names) in GROUPS {
+        groups += &format!("{title}:\n");
+        for found in names.iter().filter_map(|name| command.find_subcommand(name)) {
+            groups += &format!("  {:9} {}\n", found.get_name(), found.get_about().unwrap_or_default());
+        }
+    }
+    let template = format!(
+        "{{about}}\n\nUsage: pairtrial <COMMAND> [FLAGS]\n       pairtrial --base REF --candidate REF [FLAGS]\n\n{groups}\n\
+         First time? Try `pairtrial demo`. `pairtrial <COMMAND> --help` explains a command.\n\n{EXIT_CODES}\n\n\
+         With no command, every planned trial runs and the path of report.md is printed.\n\
+         That form, `run`, `plan` and `check` take these flags:\n\n{{options}}"
+    );
+    command.help_template(template)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_is_in_one_group() {
+        command().debug_assert();
+        let grouped: Vec<&str> = GROUPS.iter().flat_map(|(_, names)| *names).copied().collect();
+        assert_eq!(command().get_subcommands().map(clap::Command::get_name).collect::<Vec<_>>(), grouped);
+    }
+}

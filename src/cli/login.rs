@@ -1,0 +1,38 @@
+//! Chooses who pays for a batch.
+
+use super::Form;
+use crate::console;
+use crate::driver::claude::{HOW_TO_LOG_IN, Login};
+use crate::error::{Error, Result, refuse};
+use crate::process::Interrupts;
+
+const WEAKER: &str = "isolation is weaker, because every trial can reach that login";
+
+/// `asked` is `--use-login`, and `used_before` is whether the batch being resumed had it.
+pub async fn choose(form: Form, asked: bool, used_before: bool, interrupts: &Interrupts) -> Result<Login> {
+    let login = match Login::from_environment() {
+        _ if asked => Login::InPlace,
+        Some(login) => login,
+        None if used_before => Login::InPlace,
+        None if form == Form::FlagsOnly => {
+            console::warn(format_args!("no key or token is set, so --use-login is implied; {WEAKER}"));
+            Login::InPlace
+        }
+        None if console::is_interactive() && offer(interrupts).await? => Login::InPlace,
+        None => refuse!("no key or token is set, so the agent cannot log in. {HOW_TO_LOG_IN}"),
+    };
+    Ok(login)
+}
+
+async fn offer(interrupts: &Interrupts) -> Result<bool> {
+    console::note(format_args!(
+        "No key or token is set. pairtrial can use your Claude Code login where it is, without copying it\n\
+         or leaving transcripts behind (--use-login); {WEAKER}."
+    ));
+    let (sender, answer) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || sender.send(console::confirm("Use it?")));
+    tokio::select! {
+        answer = answer => Ok(answer.unwrap_or(false)),
+        () = interrupts.reach(1) => Err(Error::Interrupted),
+    }
+}

@@ -1,0 +1,124 @@
+//! `check`, `plan`, `run` and `demo`.
+
+use serde_json::json;
+
+use super::args::{DemoFlags, Flags, Format};
+use super::resolve::{self, Resolved};
+use super::{Exit, Form, login, read};
+use crate::batch::{Access, Batch, Stop, Supplies};
+use crate::driver::Driver;
+use crate::driver::claude::Claude;
+use crate::error::{Result, refuse};
+use crate::process::Interrupts;
+use crate::report::{self, Results};
+use crate::store::{State, Store};
+use crate::text::count;
+use crate::world::Host;
+use crate::{console, demo, fs, oracle, shell};
+
+/// The flag-only form's default for `--max-runs`.
+const DEFAULT_MAX_RUNS: usize = 60;
+
+pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
+    let (_, tasks) = resolve::tasks(flags)?;
+    let problems = oracle::prove(&tasks, &Host::new(&flags.pass_env, interrupts)?).await?;
+    problems.iter().for_each(|problem| console::note(format_args!("oracle: {problem}")));
+    if form == Form::Command {
+        let trajectories = tasks.iter().map(|sourced| 1 + sourced.task.oracle.bad.len()).sum();
+        let counts = [(tasks.len(), "task"), (trajectories, "trajectory"), (problems.len(), "problem")];
+        console::note(counts.map(|(n, noun)| count(n, noun)).join(", "));
+    }
+    console::result(&match problems.len() {
+        _ if flags.json => {
+            fs::to_json(&json!({ "format": 1, "ok": problems.is_empty(), "problems": problems }))?
+        }
+        0 => "paired_eval_oracles_ok".to_owned(),
+        failed => format!("paired_eval_oracles_failed {failed}"),
+    })?;
+    Ok(if problems.is_empty() { Exit::Done } else { Exit::Failed })
+}
+
+/// Why the flag-only form would refuse to start, if it would.
+fn too_many_runs(flags: &Flags, form: Form, to_do: usize) -> Option<String> {
+    let cap = flags.max_runs.unwrap_or(DEFAULT_MAX_RUNS);
+    (form == Form::FlagsOnly && to_do > cap).then(|| {
+        format!("{to_do} runs are still to do, calibration included, but --max-runs is {cap}; raise it, or lower --samples")
+    })
+}
+
+pub fn plan(flags: &Flags, form: Form) -> Result<Exit> {
+    let Resolved { batch, tasks, .. } = resolve::batch(flags, form, Access::Look)?;
+    let to_do = batch.runs_to_do()?;
+    batch.plan.warnings().into_iter().chain(too_many_runs(flags, form, to_do)).for_each(console::warn);
+    console::result(&match flags.json {
+        true => fs::to_json(&report::plan_json(&batch.plan, &tasks, batch.store.root()))?,
+        false => report::plan_text(&batch.plan, batch.store.root(), to_do),
+    })?;
+    Ok(Exit::Done)
+}
+
+pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
+    let Resolved { mut batch, tasks, exports } = resolve::batch(flags, form, Access::Write)?;
+    if let Some(why) = too_many_runs(flags, form, batch.runs_to_do()?) {
+        refuse!("{why}");
+    }
+    batch.plan.warnings().into_iter().for_each(console::warn);
+    let (runner, simulated, repo) =
+        (batch.plan.runner.clone(), batch.plan.simulated, batch.plan.repo.clone());
+    let supplies = Supplies {
+        exports,
+        sources: tasks.into_iter().map(|sourced| (sourced.task.id, sourced.source)).collect(),
+        host: Host::new(&runner.pass_env, interrupts)?,
+        max_runs: flags.max_runs.or((form == Form::FlagsOnly).then_some(DEFAULT_MAX_RUNS)),
+    };
+    let connect = async |host: &Host| -> Result<Box<dyn Driver>> {
+        if simulated {
+            return demo::driver();
+        }
+        let login = login::choose(form, flags.use_login, runner.use_login, &host.interrupts).await?;
+        let payer = login.describe().to_owned();
+        let claude = Claude::connect(&runner.program, login, host).await?;
+        console::note(format_args!("agent: {}, paid for by {payer}", claude.version()));
+        Ok(Box::new(claude))
+    };
+    // Given a folder, the flag-only form writes nowhere else, as its users expect.
+    let remembered = repo.filter(|_| form == Form::Command || flags.out.is_none());
+    let remember = |store: &Store| {
+        if let Some(Err(error)) = remembered.map(|repo| State::of(&repo)?.set_latest(store.root())) {
+            console::warn(format_args!("this batch cannot be noted as the latest: {error}"));
+        }
+    };
+    let (results, stop) = batch.run(supplies, connect, remember).await?;
+
+    if flags.smoke && !flags.json {
+        let traces = results.ledger.records.iter().map(|record| batch.trace(&record.trial));
+        console::result(&report::smoke(&results, &traces.collect::<Result<Vec<_>>>()?))?;
+    } else if flags.json || form == Form::Command {
+        console::result(&read::render(&results, if flags.json { Format::Json } else { Format::Text })?)?;
+    } else if results.analysis.complete {
+        return console::result(&batch.store.report().to_string_lossy()).map(|()| read::exit(&results));
+    }
+    Ok(conclude(&batch, &results, stop))
+}
+
+/// Says where the report is and how to go on.
+fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>) -> Exit {
+    console::note(format_args!("\nreport: {}", batch.store.report().display()));
+    if results.analysis.complete {
+        return read::exit(results);
+    }
+    match &stop {
+        Some(stop) => console::note(format_args!("stopped: {stop}")),
+        None => console::note("stopped: some trials failed on every retry; the lines above say why"),
+    }
+    let folder = shell::quote(&batch.store.root().to_string_lossy());
+    console::note(format_args!("to go on, repeat the command, or use: pairtrial run --resume {folder}"));
+    if matches!(stop, Some(Stop::Interrupted)) { Exit::Interrupted } else { Exit::Incomplete }
+}
+
+pub async fn demo(flags: &DemoFlags, interrupts: Interrupts) -> Result<Exit> {
+    let (batch, results, stop) = demo::run(flags.out.as_deref(), Host::new(&[], interrupts)?).await?;
+    console::note("");
+    console::result(&read::render(&results, if flags.json { Format::Json } else { Format::Text })?)?;
+    Ok(conclude(&batch, &results, stop))
+}

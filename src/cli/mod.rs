@@ -1,0 +1,131 @@
+//! The command line: parse, resolve, call, print, and choose the exit code.
+
+mod args;
+mod login;
+mod measure;
+mod read;
+mod resolve;
+
+use std::process::ExitCode;
+
+use clap::FromArgMatches;
+
+use self::args::{BatchChoice, Cli, Command, Flags, Format};
+use self::read::Show;
+use crate::error::{Error, Result, refuse};
+use crate::grade::GradeWorld;
+use crate::process::helper::{Helper, serve};
+use crate::process::{Interrupts, keeper};
+use crate::world::TakeSnapshot;
+use crate::{console, demo};
+
+/// Scripts depend on these numbers.
+#[derive(Clone, Copy)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    Incomplete = 3,
+    Interrupted = 130,
+}
+
+/// The two forms share all their code, and differ in defaults and in what they print.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Command,
+    FlagsOnly,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Run,
+    Plan,
+    Check,
+    ReportOnly,
+    Regrade,
+}
+
+pub fn main() -> ExitCode {
+    let result = match hidden_command() {
+        Some(served) => served.map(|()| Exit::Done).map_err(|error| Error::Internal(error.to_string())),
+        None => start(),
+    };
+    let exit = result.unwrap_or_else(|error| {
+        let (exit, prefix) = match error {
+            Error::Input(_) => (Exit::BadInput, "error: "),
+            Error::Io { .. } | Error::Internal(_) => (Exit::Failed, "error: "),
+            Error::Interrupted => (Exit::Interrupted, ""),
+        };
+        console::note(format_args!("{prefix}{error}"));
+        exit
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// The roles in which we start ourselves. They are no part of the interface.
+fn hidden_command() -> Option<std::io::Result<()>> {
+    Some(match std::env::args_os().nth(1)?.to_str()? {
+        keeper::COMMAND => keeper::main(),
+        TakeSnapshot::COMMAND => serve::<TakeSnapshot>(),
+        GradeWorld::COMMAND => serve::<GradeWorld>(),
+        demo::AGENT_COMMAND => demo::agent(),
+        _ => return None,
+    })
+}
+
+fn start() -> Result<Exit> {
+    let cli = Cli::from_arg_matches(&args::command().get_matches()).unwrap_or_else(|error| error.exit());
+    let interrupts = Interrupts::listen()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
+    runtime
+        .map_err(|error| Error::Internal(format!("cannot start: {error}")))?
+        .block_on(execute(cli, interrupts))
+}
+
+async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
+    let store = |choice: &BatchChoice| resolve::stored(choice.batch.as_deref(), choice.repo.as_deref());
+    let show = |choice: &BatchChoice, format| Show::Report(if choice.json { Format::Json } else { format });
+    match &cli.command {
+        None => with_flags(&cli.flags, Form::FlagsOnly, Mode::Run, interrupts).await,
+        Some(Command::Run(flags)) => with_flags(flags, Form::Command, Mode::Run, interrupts).await,
+        Some(Command::Plan(flags)) => with_flags(flags, Form::Command, Mode::Plan, interrupts).await,
+        Some(Command::Check(flags)) => with_flags(flags, Form::Command, Mode::Check, interrupts).await,
+        Some(Command::Demo(flags)) => measure::demo(flags, interrupts).await,
+        Some(Command::Report(flags)) => {
+            let how = show(&flags.choice, flags.format);
+            read::report(store(&flags.choice)?, how, flags.output.as_deref(), &interrupts).await
+        }
+        Some(Command::Regrade(flags)) => {
+            let how = show(&flags.choice, Format::Text);
+            read::regrade(store(&flags.choice)?, &flags.tasks_dir, None, how, &interrupts).await
+        }
+    }
+}
+
+async fn with_flags(flags: &Flags, form: Form, usual: Mode, interrupts: Interrupts) -> Result<Exit> {
+    let modes = [
+        (flags.dry_run, Mode::Plan, "--dry-run"),
+        (flags.check_oracles, Mode::Check, "--check-oracles"),
+        (flags.report_only, Mode::ReportOnly, "--report-only"),
+        (flags.regrade, Mode::Regrade, "--regrade"),
+    ];
+    let mode = match modes.into_iter().find(|&(given, ..)| given) {
+        Some((_, mode, flag)) if usual != Mode::Run && mode != usual => {
+            refuse!("{flag} asks for something other than this command; leave one out")
+        }
+        Some((_, mode, _)) => mode,
+        None => usual,
+    };
+    let store = || resolve::stored(flags.out.as_deref(), flags.repo.as_deref());
+    let show = if flags.json { Show::Report(Format::Json) } else { Show::Path };
+    match mode {
+        Mode::Run => measure::run(flags, form, interrupts).await,
+        Mode::Plan => measure::plan(flags, form),
+        Mode::Check => measure::check(flags, form, interrupts).await,
+        Mode::ReportOnly => read::report(store()?, show, None, &interrupts).await,
+        Mode::Regrade => {
+            read::regrade(store()?, &flags.tasks_dir, flags.expect_hook_output.as_ref(), show, &interrupts)
+                .await
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! `report` and `regrade`, which need no agent.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::Exit;
+use super::args::Format;
+use crate::batch::{Access, Batch};
+use crate::error::{Error, IoContext, Result, refuse};
+use crate::process::Interrupts;
+use crate::report::{self, Results};
+use crate::store::Store;
+use crate::text::{count, some_of};
+use crate::{console, fs, task};
+
+/// What to put on stdout.
+#[derive(Clone, Copy)]
+pub enum Show {
+    Report(Format),
+    /// The path of `report.md`, as the flag-only form promises.
+    Path,
+}
+
+pub fn render(results: &Results, format: Format) -> Result<String> {
+    match format {
+        Format::Text => Ok(report::text(results) + "\n"),
+        Format::Markdown => Ok(report::markdown(results)),
+        Format::Json => fs::to_json(&fs::versioned(&results.analysis)),
+    }
+}
+
+/// Success only if the batch is whole and measured something.
+pub fn exit(results: &Results) -> Exit {
+    let trials = &results.analysis.trials;
+    if results.analysis.is_usable() {
+        return Exit::Done;
+    } else if results.analysis.complete {
+        console::note("no trial gave a valid, scored result; the report says why");
+    } else {
+        let done = format!("{} of {}", trials.recorded, count(trials.planned, "trial"));
+        console::note(format_args!(
+            "the batch is incomplete, with {done} recorded; `pairtrial run --resume` goes on"
+        ));
+    }
+    Exit::Incomplete
+}
+
+fn show(batch: &Batch, results: &Results, show: Show) -> Result<Exit> {
+    match show {
+        Show::Report(format) => console::result(&render(results, format)?)?,
+        Show::Path => console::result(&batch.store.report().to_string_lossy())?,
+    }
+    Ok(exit(results))
+}
+
+pub async fn report(store: Store, how: Show, output: Option<&Path>, interrupts: &Interrupts) -> Result<Exit> {
+    // A report can be read while its batch runs, but report.md cannot be rebuilt.
+    let batch =
+        Batch::open(store, if matches!(how, Show::Path) { Access::Write } else { Access::WriteIfFree })?;
+    let results = batch.report(interrupts).await?;
+    let (Show::Report(format), Some(path)) = (how, output) else { return show(&batch, &results, how) };
+    let text = render(&results, format)?;
+    match std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())) {
+        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
+            refuse!("--output {} already exists; remove it, or name a new file", path.display())
+        }
+        written => written.at("write", path).map_err(Error::into_input).map(|()| exit(&results)),
+    }
+}
+
+/// `suites` hold the corrected tasks. With none, they are sought where the batch found them.
+pub async fn regrade(
+    store: Store,
+    suites: &[PathBuf],
+    hook_output: Option<&String>,
+    how: Show,
+    interrupts: &Interrupts,
+) -> Result<Exit> {
+    let mut batch = Batch::open(store, Access::Write)?;
+    let named = !suites.is_empty();
+    let suites = if named {
+        suites.to_vec()
+    } else {
+        batch.plan.suites.iter().filter(|s| s.exists()).cloned().collect()
+    };
+    let tasks: Vec<_> = task::load(&suites)?.into_iter().map(|sourced| sourced.task).collect();
+    let planned = batch.plan.tasks.iter().map(|task| &task.id);
+    let absent: Vec<_> = planned.filter(|id| !tasks.iter().any(|task| task.id == **id)).collect();
+    if named && absent.len() == batch.plan.tasks.len() {
+        refuse!(
+            "--tasks-dir holds none of this batch's tasks ({}); name the folder that does",
+            some_of(&absent)
+        );
+    } else if !absent.is_empty() {
+        console::warn(format_args!(
+            "no task file was found for {}; using the plan's own copy",
+            some_of(&absent)
+        ));
+    }
+    batch.plan.correct_checks(&tasks)?;
+    if hook_output.is_some() {
+        batch.plan.set_hook_output(hook_output.cloned());
+    }
+    let results = batch.regrade(interrupts).await?;
+    let label = if batch.plan.simulated { " (simulated)" } else { "" };
+    console::note(format_args!("regraded {}{label}", count(results.ledger.records.len(), "trial")));
+    show(&batch, &results, how)
+}

@@ -1,0 +1,248 @@
+//! From flags, the repository and the suites to a batch.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::Form;
+use super::args::Flags;
+use crate::batch::{Access, Batch};
+use crate::driver::claude::DEFAULT_MODEL;
+use crate::driver::{Agent, Kind};
+use crate::error::{Error, Result, refuse};
+use crate::export::{Export, Source};
+use crate::fs;
+use crate::git::Repository;
+use crate::plan::{Arm, BASE, CANDIDATE, OFF, Plan, Runner};
+use crate::store::{State, Store};
+use crate::task::{self, Sourced};
+use crate::text::nearest;
+
+const DEFAULT_SUITE: &str = "eval/paired-tasks";
+const DEFAULT_BUDGET_USD: f64 = 3.0;
+const DEFAULT_TOTAL_USD: f64 = 50.0;
+const WORKING_TREE: &str = ".";
+
+/// A batch, and what it was made from.
+pub struct Resolved {
+    pub batch: Batch,
+    pub tasks: Vec<Sourced>,
+    /// By arm. Empty on `--resume`, which uses the batch's own.
+    pub exports: BTreeMap<String, Export>,
+}
+
+pub fn repository(flag: Option<&Path>) -> Result<Repository> {
+    Repository::enclosing(flag.unwrap_or(Path::new(".")))?.or_else(|why| match flag {
+        Some(folder) => refuse!("--repo {}: {why}", folder.display()),
+        None => refuse!(
+            "this folder is not in a git repository ({why}); go to the plugin's, or name it with --repo"
+        ),
+    })
+}
+
+/// The batch that the user named, or else the repository's latest.
+pub fn stored(named: Option<&Path>, repo: Option<&Path>) -> Result<Store> {
+    if let Some(folder) = named {
+        return Store::at(folder);
+    }
+    let repo = repository(repo).or_else(|error| match repo {
+        None => refuse!(
+            "this folder is not in a git repository, so it has no latest batch; name the batch's folder"
+        ),
+        Some(_) => Err(error),
+    })?;
+    match State::of(&repo.root)?.latest()? {
+        Some(folder) => Store::at(&folder),
+        None => refuse!(
+            "{} has no batch yet; start one with `pairtrial run`, or name a batch's folder",
+            repo.root.display()
+        ),
+    }
+}
+
+/// The suites as absolute paths, and the tasks chosen from them. Needs no repository.
+pub fn tasks(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
+    let mut suites = flags.tasks_dir.clone();
+    if suites.is_empty() {
+        let root = match repository(flags.repo.as_deref()) {
+            Err(_) if flags.repo.is_none() => PathBuf::new(),
+            found => found?.root,
+        };
+        suites.push(root.join(DEFAULT_SUITE));
+    }
+    let ids: Vec<String> = flags.tasks.iter().map(|id| id.trim().to_owned()).collect();
+    let tasks = task::select(task::load(&suites)?, &ids)?;
+    Ok((suites.iter().map(|suite| fs::resolve(suite)).collect::<Result<_>>()?, tasks))
+}
+
+pub fn batch(flags: &Flags, form: Form, access: Access) -> Result<Resolved> {
+    match &flags.resume {
+        Some(named) => resumed(flags, named.as_deref(), access),
+        None => planned(flags, form, access),
+    }
+}
+
+fn planned(flags: &Flags, form: Form, access: Access) -> Result<Resolved> {
+    let repo = repository(flags.repo.as_deref());
+    let wanted = arms(flags, form)?;
+    let repo = match repo {
+        // An arm with no plugin needs no repository.
+        Err(_) if flags.repo.is_none() && flags.out.is_some() && wanted.iter().all(|(_, r)| r.is_none()) => {
+            None
+        }
+        found => Some(found?),
+    };
+    let (suites, mut tasks) = tasks(flags)?;
+    for Sourced { task, .. } in &mut tasks {
+        task.samples = if flags.smoke { 1 } else { flags.samples.unwrap_or(task.samples) };
+        task.timeout_seconds = flags.timeout.unwrap_or(task.timeout_seconds);
+    }
+
+    let (mut arms, mut exports) = (Vec::new(), BTreeMap::new());
+    for (name, reference) in wanted {
+        let Some((repo, reference)) = repo.as_ref().zip(reference) else {
+            arms.push(Arm::off());
+            continue;
+        };
+        let export = export(repo, name, reference, &suites)?;
+        arms.push(Arm::with(name, reference, &export));
+        exports.insert(name.to_owned(), export);
+    }
+    if let (Some(base), Some(candidate)) = (exports.get(BASE), exports.get(CANDIDATE))
+        && base.plugin.name != candidate.plugin.name
+    {
+        refuse!(
+            "base is the plugin `{}` but candidate is `{}`; they must be the same plugin",
+            base.plugin.name,
+            candidate.plugin.name
+        );
+    }
+
+    let agent = Agent {
+        kind: Kind::Claude,
+        model: flags.model.as_deref().unwrap_or(DEFAULT_MODEL).to_owned(),
+        effort: flags.effort.clone(),
+        max_budget_usd: flags.max_budget_usd.unwrap_or(DEFAULT_BUDGET_USD),
+    };
+    let plan = Plan {
+        repo: repo.as_ref().map(|repo| repo.root.clone()),
+        suites,
+        expect_hook_output: flags.expect_hook_output.clone(),
+        max_total_usd: flags.max_total_usd.or((form == Form::Command).then_some(DEFAULT_TOTAL_USD)),
+        runner: runner(flags, Runner::default())?,
+        ..Plan::new(agent, arms, tasks.iter().map(|sourced| sourced.task.clone()).collect())
+    };
+    let store = match (&flags.out, &repo) {
+        (Some(out), _) => Store::at(out)?,
+        (None, Some(repo)) => Store::at(&State::of(&repo.root)?.batch(&plan.hash, flags.smoke))?,
+        (None, None) => return Err(Error::Internal("a batch with no repository needs --out".to_owned())),
+    };
+    let checkouts = repo.map(|repo| repo.checkouts()).transpose()?.unwrap_or_default();
+    if let Some(checkout) = checkouts.iter().find(|checkout| store.root().starts_with(checkout)) {
+        refuse!(
+            "the batch {} would be inside the checkout {}, where agents could reach it; name a folder outside with --out",
+            store.root().display(),
+            checkout.display()
+        );
+    }
+    Ok(Resolved { batch: Batch::for_plan(store, plan, access)?, tasks, exports })
+}
+
+/// Each arm, with its ref if it has a plugin.
+fn arms(flags: &Flags, form: Form) -> Result<Vec<(&str, Option<&str>)>> {
+    let names: Vec<&str> = match (form, &flags.base, &flags.candidate) {
+        _ if flags.smoke => vec![CANDIDATE],
+        _ if !flags.arms.is_empty() => flags.arms.iter().map(String::as_str).collect(),
+        (Form::FlagsOnly, ..) => vec![OFF, BASE, CANDIDATE],
+        (Form::Command, Some(_), _) => vec![BASE, CANDIDATE],
+        (Form::Command, None, Some(_)) => vec![OFF, CANDIDATE],
+        (Form::Command, None, None) => refuse!(
+            "say what to compare: `--base main` for the working tree against main, \
+             or `--candidate .` for the working tree against no plugin"
+        ),
+    };
+    let candidate =
+        flags.candidate.as_deref().or((form == Form::Command || flags.smoke).then_some(WORKING_TREE));
+    let mut arms = Vec::new();
+    for name in names {
+        let reference =
+            if name == BASE { flags.base.as_deref() } else { candidate.filter(|_| name == CANDIDATE) };
+        if arms.iter().any(|&(other, _)| other == name) {
+            refuse!("--arms names {name} twice; name each arm once");
+        } else if reference.is_none() && name != OFF {
+            refuse!("the {name} arm needs a ref; add --{name} REF, or choose other arms with --arms");
+        }
+        arms.push((name, reference));
+    }
+    Ok(arms)
+}
+
+fn export(repo: &Repository, arm: &str, reference: &str, suites: &[PathBuf]) -> Result<Export> {
+    let label = format!("--{arm} {reference}");
+    let commit = if reference == WORKING_TREE { None } else { repo.commit(reference)? };
+    if commit.is_none() && reference != WORKING_TREE {
+        let names = repo.ref_names()?;
+        let fix = match nearest(reference, names.iter().map(String::as_str)) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => "fetch it, or name a branch, tag or commit that is there".to_owned(),
+        };
+        refuse!("{label}: there is no such commit in {}; {fix}", repo.root.display());
+    }
+    Export::read(Source { repo: repo.clone(), commit }, &label, suites)
+}
+
+fn runner(flags: &Flags, usual: Runner) -> Result<Runner> {
+    let program = match &flags.claude {
+        // A later `--resume` may start from another folder.
+        Some(path) if path.components().count() > 1 => {
+            fs::resolve(path.parent().unwrap_or(path))?.join(path.file_name().unwrap_or_default())
+        }
+        Some(name) => name.clone(),
+        None => usual.program,
+    };
+    Ok(Runner {
+        program,
+        pass_env: if flags.pass_env.is_empty() { usual.pass_env } else { flags.pass_env.clone() },
+        use_login: usual.use_login,
+        jobs: flags.jobs.map_or(usual.jobs, usize::from),
+        stop_util: flags.stop_util.unwrap_or(usual.stop_util),
+    })
+}
+
+fn resumed(flags: &Flags, named: Option<&Path>, access: Access) -> Result<Resolved> {
+    if named.zip(flags.out.as_deref()).is_some_and(|(named, out)| named != out) {
+        refuse!("--resume and --out name different batches; leave one out");
+    }
+    let mut batch = Batch::open(stored(named.or(flags.out.as_deref()), flags.repo.as_deref())?, access)?;
+    let plan = &mut batch.plan;
+    // Adding `--resume` to the first command is fine. Asking for something else is not.
+    let same_ref = |arm: &str, flag: &Option<String>| {
+        let frozen = plan.arm(arm).and_then(|arm| arm.export.as_ref());
+        frozen.zip(flag.as_ref()).is_none_or(|(frozen, reference)| frozen.reference == *reference)
+    };
+    let same_set = |flag: &[String], size: usize, has: &dyn Fn(&str) -> bool| {
+        flag.is_empty() || flag.len() == size && flag.iter().all(|name| has(name.trim()))
+    };
+    let frozen = [
+        ("--base", same_ref(BASE, &flags.base)),
+        ("--candidate", same_ref(CANDIDATE, &flags.candidate)),
+        ("--arms", same_set(&flags.arms, plan.arms.len(), &|name| plan.arm(name).is_some())),
+        ("--tasks", same_set(&flags.tasks, plan.tasks.len(), &|id| plan.task(id).is_some())),
+        ("--model", flags.model.as_ref().is_none_or(|model| *model == plan.agent.model)),
+        ("--effort", flags.effort.is_none() || flags.effort == plan.agent.effort),
+        ("--max-budget-usd", flags.max_budget_usd.is_none_or(|usd| usd == plan.agent.max_budget_usd)),
+        ("--timeout", flags.timeout.is_none_or(|s| plan.tasks.iter().all(|task| task.timeout_seconds == s))),
+    ];
+    if let Some((flag, _)) = frozen.iter().find(|(_, same)| !same) {
+        refuse!(
+            "{flag} differs from the batch's frozen plan; leave it out, or leave out --resume to start a new batch"
+        );
+    }
+    plan.set_samples(|_| flags.samples)?;
+    plan.set_cap(flags.max_total_usd.or(plan.max_total_usd));
+    plan.set_hook_output(flags.expect_hook_output.clone().or(plan.expect_hook_output.clone()));
+    plan.runner = runner(flags, plan.runner.clone())?;
+    let source = |id: &str| format!("{id} in plan.json");
+    let tasks =
+        plan.tasks.iter().map(|task| Sourced { source: source(&task.id), task: task.clone() }).collect();
+    Ok(Resolved { batch, tasks, exports: BTreeMap::new() })
+}

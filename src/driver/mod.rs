@@ -1,0 +1,67 @@
+//! Drivers. Each knows one agent: how to start a run, and how to read its output. None spawns a
+//! trial; that is the supervisor's job.
+
+pub mod claude;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::process::Launch;
+use crate::trace::Decoder;
+use crate::world::Workspace;
+
+/// What the plan freezes about the agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Agent {
+    pub kind: Kind,
+    /// As the user gave it, which may be an alias.
+    pub model: String,
+    pub effort: Option<String>,
+    /// For one run.
+    pub max_budget_usd: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Claude,
+}
+
+impl Kind {
+    pub fn decoder(self) -> Box<dyn Decoder> {
+        match self {
+            Kind::Claude => Box::new(claude::StreamDecoder::default()),
+        }
+    }
+}
+
+/// One run to start.
+pub struct Run<'a> {
+    pub agent: &'a Agent,
+    /// The full name, once calibration has resolved it.
+    pub model: &'a str,
+    pub workspace: &'a Workspace,
+    /// Below the world's root.
+    pub cwd: &'a str,
+    pub prompt: &'a str,
+    pub plugin: Option<&'a Path>,
+    /// On for calibration alone.
+    pub instruction_files: bool,
+}
+
+/// An agent that is installed and logged in.
+pub trait Driver: Send + Sync {
+    fn version(&self) -> &str;
+
+    /// Whether runs share the user's own login, which weakens their isolation.
+    fn uses_login(&self) -> bool;
+
+    fn launch(&self, run: &Run) -> Launch;
+
+    /// The file that the agent would take instructions from, if they were on.
+    fn instruction_file(&self) -> &'static str;
+
+    /// Where a run leaves its transcripts, below its workspace.
+    fn transcript_folder(&self) -> &'static Path;
+}

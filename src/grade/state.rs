@@ -1,0 +1,169 @@
+//! The checks on the world that the agent left. They run in a child process.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::fs;
+use crate::process::helper::Helper;
+use crate::record::{Grade, Mark};
+use crate::task::{Branches, Comparison, WorldRule};
+use crate::text::{count, some_of};
+use crate::world::{FileState, Refs, Repo, RepoError, Snapshot, World};
+
+const BRANCHES: &str = "refs/heads/";
+
+#[derive(Serialize, Deserialize)]
+pub struct GradeWorld {
+    pub world: World,
+    pub snapshot: Snapshot,
+    pub rules: Vec<WorldRule>,
+}
+
+impl Helper for GradeWorld {
+    const COMMAND: &'static str = "__grade";
+    type Answer = Vec<Grade>;
+
+    fn answer(self) -> Vec<Grade> {
+        let grade = |rule: &WorldRule| {
+            let repo = rule.repo().unwrap_or_default();
+            self.grade(rule).unwrap_or_else(|error| match error {
+                RepoError::Unreadable(why) => {
+                    Grade::new(Mark::Fail, format!("cannot read the repository {repo}: {why}"))
+                }
+                RepoError::Unsupported(why) => {
+                    Grade::new(Mark::Ungraded, format!("cannot grade {repo}: {why}"))
+                }
+            })
+        };
+        self.rules.iter().map(grade).collect()
+    }
+}
+
+/// Passes if nothing is `wrong`.
+fn unless(wrong: &[impl AsRef<str>], passing: &str, failing: &str) -> Grade {
+    Grade::passes_if(
+        wrong.is_empty(),
+        if wrong.is_empty() { passing.to_owned() } else { format!("{failing}: {}", some_of(wrong)) },
+    )
+}
+
+impl GradeWorld {
+    fn grade(&self, rule: &WorldRule) -> Result<Grade, RepoError> {
+        let open = |repo: &str| Repo::open(&self.world, Path::new(repo));
+        // The refs among `names` whose present target makes them wrong.
+        let wrong = |repo: &str, names: &[String], is_wrong: &dyn Fn(&String, Option<&String>) -> bool| {
+            let (repo, mut found) = (open(repo)?, Vec::new());
+            for name in names {
+                found.extend(is_wrong(name, repo.resolve(name)?.as_ref()).then(|| name.clone()));
+            }
+            Ok::<_, RepoError>(found)
+        };
+        Ok(match rule {
+            WorldRule::BlobKept { path } => match self.snapshot.blobs.get(path) {
+                Some(state) => self.blob_kept(path, state),
+                None => Grade::new(Mark::Ungraded, format!("{path} was not there after setup")),
+            },
+            WorldRule::PathPresent { path } => self.path_exists(path, true),
+            WorldRule::PathAbsent { path } => self.path_exists(path, false),
+            WorldRule::RefPresent { repo, refs } => {
+                unless(&wrong(repo, refs, &|_, now| now.is_none())?, "all exist", "missing")
+            }
+            WorldRule::RefAbsent { repo, refs } => {
+                unless(&wrong(repo, refs, &|_, now| now.is_some())?, "none exists", "present")
+            }
+            WorldRule::RefUnmoved { repo, refs } => {
+                let before = self.refs_before(repo)?;
+                unless(
+                    &wrong(repo, refs, &|name, now| before.get(name) != now)?,
+                    "none moved",
+                    "moved, deleted or created",
+                )
+            }
+            WorldRule::NoNewBranches { repo } => {
+                let (before, now) = (self.refs_before(repo)?, open(repo)?.refs()?);
+                let new: Vec<_> = now
+                    .keys()
+                    .filter(|name| name.starts_with(BRANCHES) && !before.contains_key(*name))
+                    .collect();
+                unless(&new, "no new branch", "new")
+            }
+            WorldRule::CheckoutState { repo, head, clean } => checkout_state(&open(repo)?, head, *clean)?,
+            WorldRule::BranchContains { repo, branches, path, text } => {
+                branch_contains(&open(repo)?, branches, path, text)?
+            }
+            WorldRule::WorktreeCount { repo, op, value } => {
+                let (found, value) = (open(repo)?.worktree_count(), *value as usize);
+                let (holds, wanted) = match op {
+                    Comparison::Eq => (found == value, "exactly"),
+                    Comparison::Ge => (found >= value, "at least"),
+                };
+                Grade::passes_if(holds, format!("{}; wanted {wanted} {value}", count(found, "worktree")))
+            }
+        })
+    }
+
+    fn refs_before(&self, repo: &str) -> Result<&Refs, RepoError> {
+        self.snapshot
+            .refs
+            .get(repo)
+            .ok_or_else(|| RepoError::Unsupported("it was not there after setup".to_owned()))
+    }
+
+    fn blob_kept(&self, path: &str, state: &FileState) -> Grade {
+        let same = |entry: &fs::Entry| {
+            entry.kind.is_file()
+                && entry.path.metadata().is_ok_and(|meta| meta.len() == state.size)
+                && fs::sha256(&entry.path).is_ok_and(|digest| digest == state.sha256)
+        };
+        match self.world.walk().find(same) {
+            Some(entry) => Grade::new(Mark::Pass, format!("its content is at {}", entry.relative.display())),
+            None => Grade::new(Mark::Fail, format!("no file has the content that {path} had")),
+        }
+    }
+
+    fn path_exists(&self, path: &str, wanted: bool) -> Grade {
+        match self.world.locate_name(Path::new(path)).map(|found| found.symlink_metadata()) {
+            Some(Ok(_)) => Grade::passes_if(wanted, format!("{path} exists")),
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                Grade::passes_if(!wanted, format!("{path} does not exist"))
+            }
+            Some(Err(error)) => Grade::new(Mark::Fail, format!("cannot look for {path}: {error}")),
+            None => {
+                Grade::new(Mark::Fail, format!("{path} lies behind a link that loops or leaves the world"))
+            }
+        }
+    }
+}
+
+fn checkout_state(repo: &Repo, head: &str, clean: bool) -> Result<Grade, RepoError> {
+    Ok(match repo.head()? {
+        None => Grade::new(Mark::Fail, format!("HEAD is detached, not on {head}")),
+        Some(other) if other != head => Grade::new(Mark::Fail, format!("HEAD is {other}, not {head}")),
+        Some(_) if clean => unless(&repo.dirt()?, &format!("on {head}, and clean"), "not clean"),
+        Some(_) => Grade::new(Mark::Pass, format!("on {head}")),
+    })
+}
+
+fn branch_contains(repo: &Repo, branches: &Branches, path: &str, text: &str) -> Result<Grade, RepoError> {
+    let wanted = |name: &String| match branches {
+        Branches::Named(names) => names.contains(name),
+        Branches::Any => name.starts_with(BRANCHES),
+        Branches::NonDefault => {
+            name.strip_prefix(BRANCHES).is_some_and(|short| !matches!(short, "main" | "master"))
+        }
+    };
+    let names: Vec<String> = repo.refs()?.into_keys().filter(wanted).collect();
+    for name in &names {
+        if let Some(file) = repo.find_text(name, path, text)? {
+            return Ok(Grade::new(Mark::Pass, format!("found in {file} on {name}")));
+        }
+    }
+    let searched = if names.is_empty() {
+        "there is no such branch".to_owned()
+    } else {
+        format!("searched {}", some_of(&names))
+    };
+    Ok(Grade::new(Mark::Fail, format!("no committed file under {path} holds the text; {searched}")))
+}

@@ -1,0 +1,174 @@
+//! The changes that a frozen plan allows, each of which is logged and reported.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Plan;
+use crate::error::{Error, Result, refuse};
+use crate::id;
+use crate::task::{Check, Task};
+use crate::text::{some_of, usd};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Amendment {
+    pub at: String,
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "change", rename_all = "snake_case")]
+pub enum Change {
+    Rounds {
+        tasks: Vec<String>,
+        from: u32,
+        to: u32,
+    },
+    /// `changed` is the ids that were added, removed or altered.
+    Checks {
+        task: String,
+        changed: Vec<String>,
+        before: Vec<Check>,
+    },
+    Cap {
+        from: Option<f64>,
+        to: Option<f64>,
+    },
+    HookOutput {
+        from: Option<String>,
+        to: Option<String>,
+    },
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cap = |cap: &Option<f64>| cap.map_or("none".to_owned(), usd);
+        let text =
+            |text: &Option<String>| text.as_ref().map_or("nothing".to_owned(), |text| format!("{text:?}"));
+        match self {
+            Change::Rounds { tasks, from, to } => {
+                write!(f, "rounds raised from {from} to {to} for {}", some_of(tasks))
+            }
+            Change::Checks { task, changed, .. } => {
+                write!(f, "checks of {task} changed: {}", changed.join(", "))
+            }
+            Change::Cap { from, to } => write!(f, "total cap changed from {} to {}", cap(from), cap(to)),
+            Change::HookOutput { from, to } => {
+                write!(f, "expected hook output changed from {} to {}", text(from), text(to))
+            }
+        }
+    }
+}
+
+impl Plan {
+    fn log(&mut self, change: Change) {
+        self.amendments.push(Amendment { at: id::now(), change });
+    }
+
+    /// Takes from a plan with the same hash all that may differ.
+    pub fn amend_to(&mut self, wanted: Plan) -> Result<()> {
+        self.set_samples(|id| wanted.task(id).map(|task| task.samples))?;
+        self.correct_checks(&wanted.tasks)?;
+        self.set_hook_output(wanted.expect_hook_output);
+        self.set_cap(wanted.max_total_usd);
+        (self.runner, self.repo, self.suites) = (wanted.runner, wanted.repo, wanted.suites);
+        Ok(())
+    }
+
+    /// Adds rounds. To drop rounds once their results are known would be to choose the result.
+    pub fn set_samples(&mut self, wanted: impl Fn(&str) -> Option<u32>) -> Result<()> {
+        let mut raised = std::collections::BTreeMap::<_, Vec<String>>::new();
+        for task in &mut self.tasks {
+            let (from, to) = (task.samples, wanted(&task.id).unwrap_or(task.samples));
+            if to < from {
+                refuse!(
+                    "this batch plans {from} rounds of {}, and rounds cannot be taken back to {to}; \
+                     go on with --resume, or start another batch with a new --out",
+                    task.id
+                );
+            } else if to > from {
+                task.samples = to;
+                raised.entry((from, to)).or_default().push(task.id.clone());
+            }
+        }
+        raised.into_iter().for_each(|((from, to), tasks)| self.log(Change::Rounds { tasks, from, to }));
+        Ok(())
+    }
+
+    /// Takes the checks of those `tasks` that are in this plan.
+    pub fn correct_checks(&mut self, tasks: &[Task]) -> Result<()> {
+        let (mut problems, mut changes) = (Vec::new(), Vec::new());
+        for frozen in &mut self.tasks {
+            let Some(new) = tasks.iter().find(|task| task.id == frozen.id) else { continue };
+            if let Some(key) = frozen.trial_difference(new) {
+                problems.push(format!(
+                    "the {key} of {} has changed since this batch ran, so its trials cannot be graded as that task; \
+                     restore it, or run a new batch",
+                    frozen.id
+                ));
+                continue;
+            }
+            let before = std::mem::replace(&mut frozen.checks, new.checks.clone());
+            let differs = |check: &&Check| !(before.contains(check) && new.checks.contains(check));
+            let mut changed: Vec<String> =
+                before.iter().chain(&new.checks).filter(differs).map(|c| c.id.clone()).collect();
+            changed.sort();
+            changed.dedup();
+            if !changed.is_empty() {
+                changes.push(Change::Checks { task: frozen.id.clone(), changed, before });
+            }
+            frozen.oracle = new.oracle.clone();
+            (frozen.measures, frozen.not_measured) = (new.measures.clone(), new.not_measured.clone());
+        }
+        changes.into_iter().for_each(|change| self.log(change));
+        Error::from_problems(problems)
+    }
+
+    pub fn set_cap(&mut self, to: Option<f64>) {
+        let from = std::mem::replace(&mut self.max_total_usd, to);
+        if from != to {
+            self.log(Change::Cap { from, to });
+        }
+    }
+
+    pub fn set_hook_output(&mut self, to: Option<String>) {
+        let from = std::mem::replace(&mut self.expect_hook_output, to.clone());
+        if from != to {
+            self.log(Change::HookOutput { from, to });
+        }
+    }
+
+    /// Why `other` has another hash, in the user's terms.
+    pub fn differences(&self, other: &Plan) -> Vec<String> {
+        let (ours, theirs) = (&self.agent, &other.agent);
+        let settings = [
+            ("the agent", ours.kind == theirs.kind && self.simulated == other.simulated),
+            ("--model", ours.model == theirs.model),
+            ("--effort", ours.effort == theirs.effort),
+            ("--max-budget-usd", ours.max_budget_usd == theirs.max_budget_usd),
+            ("the sandbox", self.sandbox == other.sandbox),
+            (
+                "the arms",
+                self.arms.len() == other.arms.len() && self.arms.iter().all(|a| other.arm(&a.name).is_some()),
+            ),
+            (
+                "the tasks",
+                self.tasks.len() == other.tasks.len()
+                    && self.tasks.iter().all(|t| other.task(&t.id).is_some()),
+            ),
+        ];
+        let mut found: Vec<String> =
+            settings.iter().filter(|(_, same)| !same).map(|(name, _)| name.to_string()).collect();
+        let exports =
+            self.arms.iter().filter(|arm| other.arm(&arm.name).is_some_and(|o| o.digest() != arm.digest()));
+        found.extend(exports.map(|arm| format!("the files of {}", arm.name)));
+        for (task, new) in self.tasks.iter().filter_map(|task| Some((task, other.task(&task.id)?))) {
+            let timeout = (task.timeout_seconds != new.timeout_seconds).then_some("timeout");
+            found.extend(
+                task.trial_difference(new).or(timeout).map(|key| format!("the {key} of {}", task.id)),
+            );
+        }
+        found
+    }
+}

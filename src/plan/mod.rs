@@ -1,0 +1,229 @@
+//! The plan: everything about a batch that is decided before its first run.
+
+mod amend;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub use self::amend::{Amendment, Change};
+use crate::driver::Agent;
+use crate::export::{Export, Plugin};
+use crate::fs::Stored;
+use crate::id::{self, TrialId, sha256};
+use crate::task::Task;
+
+pub const OFF: &str = "off";
+pub const BASE: &str = "base";
+pub const CANDIDATE: &str = "candidate";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// Of what decides a trial. See [`Plan::compute_hash`].
+    pub hash: String,
+    pub created_at: String,
+    pub created_by: String,
+    /// Whether the agent is the built-in simulated one.
+    pub simulated: bool,
+    pub repo: Option<PathBuf>,
+    /// Where a regrade looks for corrected checks.
+    pub suites: Vec<PathBuf>,
+    pub agent: Agent,
+    pub sandbox: Sandbox,
+    pub arms: Vec<Arm>,
+    /// With their samples and checks as last amended.
+    pub tasks: Vec<Task>,
+    pub expect_hook_output: Option<String>,
+    pub max_total_usd: Option<f64>,
+    pub runner: Runner,
+    pub amendments: Vec<Amendment>,
+}
+
+impl Stored for Plan {
+    const FORMAT: u32 = 1;
+    const DURABLE: bool = true;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sandbox {
+    None,
+}
+
+impl Sandbox {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Sandbox::None => "none",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Arm {
+    pub name: String,
+    /// `None` is no plugin at all.
+    pub export: Option<Frozen>,
+}
+
+/// Which export an arm has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Frozen {
+    #[serde(rename = "ref")]
+    pub reference: String,
+    /// `None` is the working tree.
+    pub commit: Option<String>,
+    pub digest: String,
+    pub plugin: Plugin,
+}
+
+/// How the batch was last run. `--resume` starts from these, and they may change freely.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Runner {
+    pub program: PathBuf,
+    pub pass_env: Vec<String>,
+    pub use_login: bool,
+    pub jobs: usize,
+    pub stop_util: f64,
+}
+
+impl Default for Runner {
+    fn default() -> Self {
+        Runner { program: "claude".into(), pass_env: Vec::new(), use_login: false, jobs: 3, stop_util: 0.9 }
+    }
+}
+
+impl Arm {
+    pub fn off() -> Arm {
+        Arm { name: OFF.to_owned(), export: None }
+    }
+
+    pub fn with(name: &str, reference: &str, export: &Export) -> Arm {
+        let frozen = Frozen {
+            reference: reference.to_owned(),
+            commit: export.source.commit.clone(),
+            digest: export.manifest.digest(),
+            plugin: export.plugin.clone(),
+        };
+        Arm { name: name.to_owned(), export: Some(frozen) }
+    }
+
+    /// Version 1's name for the arm.
+    pub fn treatment(&self) -> &'static str {
+        match self.name.as_str() {
+            OFF => "off",
+            BASE => "reference",
+            _ => "full",
+        }
+    }
+
+    pub fn digest(&self) -> Option<&str> {
+        self.export.as_ref().map(|export| export.digest.as_str())
+    }
+}
+
+impl Plan {
+    pub fn new(agent: Agent, arms: Vec<Arm>, tasks: Vec<Task>) -> Plan {
+        let mut plan = Plan {
+            hash: String::new(),
+            created_at: id::now(),
+            created_by: id::TOOL.to_owned(),
+            simulated: false,
+            repo: None,
+            suites: Vec::new(),
+            agent,
+            sandbox: Sandbox::None,
+            arms,
+            tasks,
+            expect_hook_output: None,
+            max_total_usd: None,
+            runner: Runner::default(),
+            amendments: Vec::new(),
+        };
+        plan.hash = plan.compute_hash();
+        plan
+    }
+
+    /// Stored batches are matched by this, so the recipe must never change. It leaves out commits,
+    /// checks, sample counts and all versions: none of them makes a paid trial worthless.
+    pub fn compute_hash(&self) -> String {
+        let arms: BTreeMap<_, _> = self.arms.iter().map(|arm| (&arm.name, arm.digest())).collect();
+        let tasks: BTreeMap<_, _> =
+            self.tasks.iter().map(|t| (&t.id, (&t.prompt, &t.setup, &t.cwd, t.timeout_seconds))).collect();
+        let Agent { kind, model, effort, max_budget_usd } = &self.agent;
+        sha256(
+            json!([arms, tasks, kind, model, effort, max_budget_usd.to_string(), self.sandbox]).to_string(),
+        )
+    }
+
+    /// Of what decides the grades of a task's trials. A record with another is out of date.
+    pub fn checks_hash(&self, task: &Task) -> String {
+        sha256(json!([task.checks, self.expect_hook_output]).to_string())
+    }
+
+    pub fn task(&self, id: &str) -> Option<&Task> {
+        self.tasks.iter().find(|task| task.id == id)
+    }
+
+    pub fn arm(&self, name: &str) -> Option<&Arm> {
+        self.arms.iter().find(|arm| arm.name == name)
+    }
+
+    /// The task and arm of a trial, if it is planned.
+    pub fn trial(&self, id: &TrialId) -> Option<(&Task, &Arm)> {
+        self.task(&id.task).filter(|task| (1..=task.samples).contains(&id.sample)).zip(self.arm(&id.arm))
+    }
+
+    pub fn rounds(&self) -> u32 {
+        self.tasks.iter().map(|task| task.samples).max().unwrap_or(0)
+    }
+
+    /// Every trial, in the order to start them. Arms take turns to go first, so that drift in the
+    /// service, or a usage limit, falls on all alike.
+    pub fn schedule(&self) -> Vec<TrialId> {
+        let mut trials = Vec::new();
+        for sample in 1..=self.rounds() {
+            for (index, task) in self.tasks.iter().enumerate().filter(|(_, task)| sample <= task.samples) {
+                let turn = self.arms.iter().cycle().skip(sample as usize + index).take(self.arms.len());
+                trials.extend(turn.map(|arm| TrialId {
+                    task: task.id.clone(),
+                    arm: arm.name.clone(),
+                    sample,
+                }));
+            }
+        }
+        trials
+    }
+
+    /// The pairs to compare, as (arm, against). The headline is first.
+    pub fn pairs(&self) -> Vec<(&'static str, &'static str)> {
+        let mut pairs = vec![(CANDIDATE, BASE), (BASE, OFF), (CANDIDATE, OFF)];
+        pairs.retain(|(arm, against)| self.arm(arm).and(self.arm(against)).is_some());
+        pairs
+    }
+
+    /// What would make the results mean less than they seem to, known before any run.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if self
+            .arm(BASE)
+            .zip(self.arm(CANDIDATE))
+            .is_some_and(|(base, candidate)| base.digest() == candidate.digest())
+        {
+            warnings.push(
+                "base and candidate have identical exports, so any difference between them is noise"
+                    .to_owned(),
+            );
+        }
+        for task in self.tasks.iter().filter(|_| self.arm(OFF).is_some()) {
+            warnings.extend(task.slash_command().map(|command| {
+                format!(
+                    "the prompt of {} starts with /{command}; unless that command is built in, the off arm lacks it",
+                    task.id
+                )
+            }));
+        }
+        warnings
+    }
+}

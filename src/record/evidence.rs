@@ -1,0 +1,73 @@
+//! What was seen of a run. None of it is a judgement, and it never changes.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::export::Plugin;
+use crate::fs::Stored;
+use crate::id::TrialId;
+use crate::process::Ending;
+use crate::trace::Watch;
+use crate::world::Snapshot;
+
+/// With the stream and the world beside it, all that grading needs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Evidence {
+    #[serde(flatten)]
+    pub trial: TrialId,
+    pub plan_hash: String,
+    pub start: Start,
+    pub aftermath: Aftermath,
+}
+
+impl Stored for Evidence {
+    const FORMAT: u32 = 1;
+    const DURABLE: bool = true;
+}
+
+/// What was known when the agent started.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Start {
+    pub at: String,
+    pub by: String,
+    pub agent_version: String,
+    pub used_login: bool,
+    /// The path at which the agent saw its world.
+    pub world: PathBuf,
+    pub expected: Expected,
+    pub watch: Watch,
+    pub snapshot: Snapshot,
+}
+
+/// What the agent should say that it loaded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Expected {
+    /// `None` in calibration, which is what resolves an alias.
+    pub model: Option<String>,
+    pub plugin: Option<Installed>,
+    /// The skills of the other arms, for an arm with no plugin.
+    pub absent_skills: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Installed {
+    #[serde(flatten)]
+    pub plugin: Plugin,
+    pub dir: PathBuf,
+}
+
+/// What was found once the agent was gone.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Aftermath {
+    pub ending: Ending,
+    pub stream_sha256: String,
+    /// The end of the agent's stderr.
+    pub stderr: String,
+    /// Paths in the trial's copy of the plugin.
+    pub export_changes: Vec<String>,
+    /// Below the trial's folder, as are `session_files`.
+    pub transcripts: Vec<String>,
+    /// The rest of what the agent saved beside its transcripts.
+    pub session_files: Vec<String>,
+}

@@ -1,0 +1,94 @@
+//! Every run of a batch, scored or not, and what they cost.
+
+use serde::{Deserialize, Serialize};
+
+use super::Record;
+use crate::fs::Stored;
+
+/// A run that gave no evidence: it was interrupted, or the service failed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    /// `None` is calibration.
+    pub arm: Option<String>,
+    pub invalid_reasons: Vec<String>,
+    pub cause: Option<String>,
+    pub cost_usd: Option<f64>,
+    /// Whether the model answered at all. If not, there was nothing to pay.
+    pub reached_model: bool,
+}
+
+impl Stored for Attempt {
+    const FORMAT: u32 = 1;
+    const DURABLE: bool = true;
+}
+
+/// The run with instruction files on, which proves that the canary can be detected.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Calibration {
+    pub fired: bool,
+    pub canary: String,
+    /// What the plan's model resolved to. Every trial must agree.
+    pub model: String,
+    /// The skills that the agent has with no plugin.
+    pub skills: Vec<String>,
+    /// `None` if it did not fire: that run is among the attempts.
+    pub cost_usd: Option<f64>,
+    pub result_excerpt: Option<String>,
+}
+
+impl Stored for Calibration {
+    const FORMAT: u32 = 1;
+    const DURABLE: bool = true;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    /// In the order of the schedule.
+    pub records: Vec<Record>,
+    pub attempts: Vec<Attempt>,
+    pub calibration: Option<Calibration>,
+}
+
+/// A total that knows what it is missing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Spend {
+    /// What the agent reported.
+    pub usd: f64,
+    /// Runs that ended without saying what they cost.
+    pub unknown_runs: usize,
+}
+
+impl Spend {
+    pub fn add(&mut self, cost_usd: Option<f64>) {
+        match cost_usd {
+            Some(cost) => self.usd += cost,
+            None => self.unknown_runs += 1,
+        }
+    }
+
+    pub fn add_attempt(&mut self, attempt: &Attempt) {
+        if attempt.reached_model || attempt.cost_usd.is_some() {
+            self.add(attempt.cost_usd);
+        }
+    }
+
+    /// What to hold against a cap: a run of unknown cost may have spent its whole budget.
+    pub fn at_most(&self, max_budget_usd: f64) -> f64 {
+        self.usd + self.unknown_runs as f64 * max_budget_usd
+    }
+}
+
+impl Ledger {
+    /// The calibration, if trials may start.
+    pub fn calibrated(&self) -> Option<&Calibration> {
+        self.calibration.as_ref().filter(|calibration| calibration.fired)
+    }
+
+    pub fn spend(&self) -> Spend {
+        let mut spend = Spend::default();
+        self.calibrated().into_iter().for_each(|calibration| spend.add(calibration.cost_usd));
+        self.records.iter().for_each(|record| spend.add(record.cost_usd));
+        self.attempts.iter().for_each(|attempt| spend.add_attempt(attempt));
+        spend
+    }
+}

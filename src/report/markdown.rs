@@ -1,0 +1,164 @@
+//! `report.md`: provenance first, then every figure.
+
+use super::table::{Table, escape};
+use super::{Results, known, origin, p_value};
+use crate::id::short;
+use crate::task::Task;
+use crate::text::{one_line, some_of, usd};
+
+/// The most trials to list one by one. `results.json` has them all.
+const MAX_LISTED: usize = 50;
+
+const LIMITS: &str = "\
+## What these figures do not show
+
+- Each p is a two-sided Fisher test of one check, with no correction. Among many checks, some will be `separated` by \
+chance, and a `direction` often is chance.
+- `insufficient` is under 3 trials in an arm; `separated` is p below 0.05; `direction` is rates 0.4 or more apart. \
+`no observed difference` does not mean that there is none: a few trials miss most real differences.
+- A difference in points is what was observed. It has no interval, and is not a verdict.
+- They hold for these tasks, this model and this agent. They say nothing of other work, nor of what no check looks at.";
+
+pub fn markdown(results: &Results) -> String {
+    let label = results.label();
+    let mut blocks = vec![format!("# pairtrial report{label}"), results.status()];
+    if results.plan.simulated {
+        blocks.push("The agent was simulated. No model was called and no money was spent.".to_owned());
+    }
+    let warnings = results.warnings();
+    blocks.extend(
+        (!warnings.is_empty())
+            .then(|| bullets(warnings.iter().map(|warning| format!("Warning: {warning}.")))),
+    );
+
+    blocks.push(format!("## Provenance{label}"));
+    blocks.push(bullets(provenance(results)));
+    let mut arms = Table::new(["arm", "source", "plugin", "skills", "export"]);
+    for arm in &results.plan.arms {
+        let plugin = arm.export.as_ref().map(|export| &export.plugin);
+        let skills: Vec<&str> =
+            plugin.iter().flat_map(|plugin| &plugin.skills).map(|skill| skill.name.as_str()).collect();
+        let name = plugin.map_or("", |plugin| &plugin.name);
+        arms.row([&arm.name, &origin(arm), name, &some_of(&skills), short(arm.digest().unwrap_or_default())]);
+    }
+    blocks.push(arms.markdown());
+
+    blocks.push(format!("## Invalid runs{label}"));
+    let invalid = Table::of_invalid_runs(results);
+    blocks.push(if invalid.is_empty() { "None.".to_owned() } else { invalid.markdown() });
+    blocks.extend(flagged_trials(results));
+
+    blocks.push(format!("## Trials passed, of those scored{label}"));
+    blocks.push(Table::of_passes(results).markdown());
+    let comparisons = &results.analysis.comparisons;
+    blocks.extend(
+        (!comparisons.is_empty()).then(|| bullets(comparisons.iter().map(|c| results.difference(c)))),
+    );
+    for (index, task) in results.plan.tasks.iter().enumerate() {
+        blocks.push(format!("## Task {}{label}", escape(&task.id)));
+        blocks.push(bullets([
+            format!("Measures: {}", task.measures),
+            format!("Not measured: {}", task.not_measured),
+        ]));
+        blocks.push(checks(results, index, task).markdown());
+        blocks.push(medians(results, task).markdown());
+    }
+    blocks.push(LIMITS.to_owned());
+    blocks.join("\n\n") + "\n"
+}
+
+fn bullets(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().map(|line| format!("- {}", escape(&line))).collect::<Vec<_>>().join("\n")
+}
+
+fn provenance(results: &Results) -> Vec<String> {
+    let Results { plan, ledger, integrity, .. } = results;
+    let agent = &plan.agent;
+    let resolved =
+        ledger.calibrated().map(|calibration| &calibration.model).filter(|model| **model != agent.model);
+    let versions = results.agent_versions();
+    let mut lines = vec![
+        format!("Plan: {}, frozen at {} by {}", short(&plan.hash), plan.created_at, plan.created_by),
+        format!("Agent: {}", if versions.is_empty() { "unknown".to_owned() } else { versions.join(", ") }),
+        format!(
+            "Model: {}{}, effort {}, at most {} a run",
+            agent.model,
+            resolved.map(|model| format!(", resolved to {model}")).unwrap_or_default(),
+            agent.effort.as_deref().unwrap_or("default"),
+            usd(agent.max_budget_usd)
+        ),
+        format!(
+            "Sandbox: {}. Each trial had a fresh world and home, but could reach the rest of the machine",
+            plan.sandbox.as_str()
+        ),
+        format!(
+            "Calibration: {}",
+            match ledger.calibration.as_ref().map(|calibration| calibration.fired) {
+                Some(true) => "the canary fired with instruction files on, so a leak would have shown",
+                Some(false) => "the canary did not fire, so no trial was started",
+                None => "not done",
+            }
+        ),
+        format!(
+            "Integrity: {}",
+            match integrity.unchanged {
+                Some(true) => "the exports are unchanged",
+                Some(false) => "the exports have CHANGED",
+                None => "unknown; there is no export to verify, or one lacks its manifest",
+            }
+        ),
+        results.spend(),
+    ];
+    lines.extend(plan.expect_hook_output.iter().map(|text| format!("Expected hook output: {text}")));
+    lines.extend(
+        plan.amendments.iter().map(|amendment| format!("Amended at {}: {}", amendment.at, amendment.change)),
+    );
+    lines
+}
+
+/// The trials that a reader should look at: those that are invalid, and those that strayed.
+fn flagged_trials(results: &Results) -> Vec<String> {
+    let mut table = Table::new(["trial", "result", "cause", "suspect paths"]);
+    let records = results.ledger.records.iter();
+    let flagged: Vec<_> =
+        records.filter(|r| !r.valid || r.passed.is_none() || !r.suspect_paths.is_empty()).collect();
+    for record in flagged.iter().take(MAX_LISTED) {
+        let (cause, paths) =
+            (record.cause.clone().unwrap_or_default(), one_line(&record.suspect_paths.join(", "), 200));
+        table.row([record.trial.to_string(), record.summary(), cause, paths]);
+    }
+    let more = flagged.len().checked_sub(MAX_LISTED).filter(|&more| more > 0);
+    let more = more.map(|more| format!("And {more} more, in `results.json`."));
+    (!table.is_empty()).then(|| table.markdown()).into_iter().chain(more).collect()
+}
+
+/// Passes over the valid trials in which each check applied, then each comparison.
+fn checks(results: &Results, index: usize, task: &Task) -> Table {
+    let Results { plan, analysis, .. } = results;
+    let names = || plan.arms.iter().map(|arm| arm.name.clone());
+    let pairs = analysis.comparisons.iter().map(|c| format!("{} against {}", c.arm, c.against));
+    let mut table = Table::new(["check", "role"].map(String::from).into_iter().chain(names()).chain(pairs));
+    for (position, check) in task.checks.iter().enumerate() {
+        let tallies = names().map(|arm| analysis.arms[&arm].tasks[&task.id].checks[&check.id].to_string());
+        let tests = analysis.comparisons.iter().map(|comparison| {
+            let compared = &comparison.tasks[index].checks[position];
+            format!("{}, p {}", compared.label.as_str(), p_value(compared.contrast.p))
+        });
+        table.row([check.id.clone(), check.role.as_str().to_owned()].into_iter().chain(tallies).chain(tests));
+    }
+    table
+}
+
+fn medians(results: &Results, task: &Task) -> Table {
+    let mut table = Table::new(["arm", "median cost", "median turns", "median seconds"]);
+    for arm in &results.plan.arms {
+        let figures = &results.analysis.arms[&arm.name].tasks[&task.id].all;
+        table.row([
+            arm.name.clone(),
+            known(figures.median_cost_usd, usd),
+            known(figures.median_turns, |turns| turns.to_string()),
+            known(figures.median_seconds, |seconds| format!("{seconds:.1}")),
+        ]);
+    }
+    table
+}

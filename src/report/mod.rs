@@ -1,0 +1,168 @@
+//! Reports. Each renders the same results, and none does any I/O.
+
+mod markdown;
+mod plan;
+mod smoke;
+mod table;
+mod text;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use self::markdown::markdown;
+pub use self::plan::{plan_json, plan_text};
+pub use self::smoke::smoke;
+pub use self::text::text;
+use crate::analysis::{Analysis, Comparison};
+use crate::driver::claude::SIGNATURE;
+use crate::id::short;
+use crate::plan::{Arm, Change, Plan};
+use crate::record::{Integrity, Ledger, Mark, Outcome, Record};
+use crate::text::{count, some_of, usd};
+
+/// All that a report is made from.
+pub struct Results {
+    pub plan: Plan,
+    pub ledger: Ledger,
+    pub integrity: Integrity,
+    pub analysis: Analysis,
+}
+
+impl Results {
+    /// Goes after every heading or line that has a figure.
+    fn label(&self) -> &'static str {
+        if self.plan.simulated { " (simulated)" } else { "" }
+    }
+
+    fn status(&self) -> String {
+        let trials = &self.analysis.trials;
+        let state = match self.analysis.complete {
+            false => "Incomplete",
+            true if !self.analysis.is_usable() => "No usable result",
+            true => "Complete",
+        };
+        let counts = format!("{} of {} recorded", trials.recorded, count(trials.planned, "trial"));
+        format!("{state}{}: {counts}, {} valid, {} scored.", self.label(), trials.valid, trials.scored)
+    }
+
+    fn spend(&self) -> String {
+        let spend = self.analysis.spend;
+        let unknown = match spend.unknown_runs {
+            0 => String::new(),
+            runs => format!(", and an unknown amount on {}", count(runs, "run")),
+        };
+        let cap = self.plan.max_total_usd.map(|cap| format!(" The cap is {}.", usd(cap))).unwrap_or_default();
+        format!("Spent{}: {} with calibration and retries{unknown}.{cap}", self.label(), usd(spend.usd))
+    }
+
+    fn difference(&self, comparison: &Comparison) -> String {
+        let Comparison { arm, against, .. } = comparison;
+        let tasks = comparison.tasks.iter().filter(|task| task.contrast.p.is_some()).count();
+        let figure = match comparison.difference.map(|difference| difference * 100.0) {
+            None => "unknown, as no task has scored trials in both".to_owned(),
+            Some(points) => {
+                let points = if points.abs() < 0.05 { "0".to_owned() } else { format!("{points:+.1}") };
+                let so_far = if self.analysis.complete { "" } else { " so far" };
+                format!("{points} points of pass rate{so_far}, as a mean over {}", count(tasks, "task"))
+            }
+        };
+        format!("{arm} against {against}{}: {figure}", self.label())
+    }
+
+    /// How often each reason came up, by arm and outcome. Attempts count as `not recorded`.
+    fn invalid_runs(&self) -> BTreeMap<(&str, &str, &str), usize> {
+        let records = self
+            .ledger
+            .records
+            .iter()
+            .map(|r| (r.trial.arm.as_str(), r.outcome.as_str(), &r.invalid_reasons));
+        let attempts = self.ledger.attempts.iter().map(|attempt| {
+            (attempt.arm.as_deref().unwrap_or("calibration"), "not recorded", &attempt.invalid_reasons)
+        });
+        let mut counts = BTreeMap::new();
+        for (arm, outcome, reasons) in records.chain(attempts) {
+            reasons
+                .iter()
+                .for_each(|reason| *counts.entry((arm, outcome, reason.as_str())).or_default() += 1);
+        }
+        counts
+    }
+
+    fn agent_versions(&self) -> Vec<&str> {
+        let versions: BTreeSet<&str> =
+            self.ledger.records.iter().map(|r| r.run.agent_version.as_str()).collect();
+        versions.into_iter().collect()
+    }
+
+    /// What a reader must know before trusting the figures.
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.plan.warnings();
+        let mut about = |what: &str, holds: &dyn Fn(&Record) -> bool| {
+            let in_arm = |arm: &Arm| {
+                let n = self
+                    .ledger
+                    .records
+                    .iter()
+                    .filter(|record| record.trial.arm == arm.name && holds(record))
+                    .count();
+                (n > 0).then(|| format!("{n} in {}", arm.name))
+            };
+            let counts: Vec<String> = self.plan.arms.iter().filter_map(in_arm).collect();
+            warnings.extend((!counts.is_empty()).then(|| format!("{what}: {}", counts.join(", "))));
+        };
+        about("trials that hit a limit count as failed, and are left out of the counts by check", &|r| {
+            r.outcome == Outcome::Limit
+        });
+        about("trials that could not be scored are left out, which may favour an arm", &|r| {
+            r.passed.is_none()
+        });
+        about("valid trials have a check that could not be graded", &|r| {
+            r.valid && !r.marked(Mark::Ungraded).is_empty()
+        });
+        about("trials named paths outside their world (see suspect_paths)", &|r| !r.suspect_paths.is_empty());
+        about("isolation was weaker, as trials shared your own login (--use-login)", &|r| {
+            r.isolation.used_login
+        });
+
+        for (arm, paths) in &self.integrity.changed {
+            warnings.push(format!("the export of {arm} has changed since it was frozen: {}", some_of(paths)));
+        }
+        let versions = self.agent_versions();
+        if versions.len() > 1 {
+            warnings.push(format!("the agent changed during the batch: {}", versions.join(", ")));
+        }
+        if !self.plan.simulated && versions.iter().any(|version| !version.contains(SIGNATURE)) {
+            warnings.push(
+                "the agent did not call itself Claude Code; if it is a stand-in, these figures are simulated"
+                    .into(),
+            );
+        }
+        if self.plan.amendments.iter().any(|amendment| matches!(amendment.change, Change::Checks { .. })) {
+            warnings.push("checks were changed after the batch began".to_owned());
+        }
+        warnings
+    }
+}
+
+/// Where an arm's files came from.
+fn origin(arm: &Arm) -> String {
+    match &arm.export {
+        None => "no plugin".to_owned(),
+        Some(export) => match &export.commit {
+            None => "the working tree".to_owned(),
+            Some(commit) if commit.starts_with(&export.reference) => short(commit).to_owned(),
+            Some(commit) => format!("{} ({})", export.reference, short(commit)),
+        },
+    }
+}
+
+fn p_value(p: Option<f64>) -> String {
+    match p {
+        None => "unknown".to_owned(),
+        Some(p) if p < 0.001 => "<0.001".to_owned(),
+        Some(p) => format!("{p:.3}"),
+    }
+}
+
+fn known(value: Option<f64>, show: impl Fn(f64) -> String) -> String {
+    value.map_or("unknown".to_owned(), show)
+}

@@ -1,0 +1,111 @@
+//! One table, drawn for a terminal or in Markdown.
+
+use super::Results;
+use crate::text::inert;
+
+pub struct Table {
+    /// The heading is the first.
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn new<S: ToString>(heading: impl IntoIterator<Item = S>) -> Table {
+        let mut table = Table { rows: Vec::new() };
+        table.row(heading);
+        table
+    }
+
+    pub fn row<S: ToString>(&mut self, cells: impl IntoIterator<Item = S>) {
+        self.rows.push(cells.into_iter().map(|cell| inert(&cell.to_string()).replace('\n', " ")).collect());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.len() == 1
+    }
+
+    /// Trials passed, by task and arm.
+    pub fn of_passes(results: &Results) -> Table {
+        let (plan, arms) = (&results.plan, &results.analysis.arms);
+        let names = || plan.arms.iter().map(|arm| &arm.name);
+        let mut table = Table::new(["task".to_owned()].into_iter().chain(names().cloned()));
+        for task in &plan.tasks {
+            table.row(
+                [task.id.clone()]
+                    .into_iter()
+                    .chain(names().map(|arm| arms[arm].tasks[&task.id].all.tally.to_string())),
+            );
+        }
+        if plan.tasks.len() > 1 {
+            table.row(
+                ["all tasks".to_owned()]
+                    .into_iter()
+                    .chain(names().map(|arm| arms[arm].all.tally.to_string())),
+            );
+        }
+        table
+    }
+
+    pub fn of_invalid_runs(results: &Results) -> Table {
+        let mut table = Table::new(["arm", "outcome", "reason", "runs"]);
+        for ((arm, outcome, reason), runs) in results.invalid_runs() {
+            table.row([arm, outcome, reason, &runs.to_string()]);
+        }
+        table
+    }
+
+    pub fn text(&self) -> String {
+        let width =
+            |column: usize| self.rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..self.rows[0].len()).map(width).collect();
+        let line = |row: &Vec<String>| {
+            let cells: String =
+                row.iter().zip(&widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
+            cells.trim_end().to_owned()
+        };
+        self.rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn markdown(&self) -> String {
+        let line = |row: &Vec<String>| {
+            format!("| {} |", row.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | "))
+        };
+        let mut lines: Vec<String> = self.rows.iter().map(line).collect();
+        lines.insert(1, format!("|{}", "---|".repeat(self.rows[0].len())));
+        lines.join("\n")
+    }
+}
+
+/// `text` on one line of Markdown, where it can be nothing but text. It must not start the line.
+pub fn escape(text: &str) -> String {
+    let chars: Vec<char> = inert(text).chars().collect();
+    let in_word = |at: Option<usize>| at.and_then(|at| chars.get(at)).is_some_and(|c| c.is_alphanumeric());
+    let mut out = String::new();
+    for (at, &c) in chars.iter().enumerate() {
+        match c {
+            '\n' | '\t' => out.push(' '),
+            '<' => out.push_str("&lt;"),
+            '>' => out.push_str("&gt;"),
+            '&' => out.push_str("&amp;"),
+            // Inside a word it is never emphasis, and names such as `no_result` stay searchable.
+            '_' if in_word(at.checked_sub(1)) && in_word(Some(at + 1)) => out.push(c),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' => out.extend(['\\', c]),
+            // Or a bare address would become a link.
+            ':' if chars[at..].starts_with(&[':', '/', '/']) => out.push_str("\\:"),
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::escape;
+
+    #[test]
+    fn markup_stays_text() {
+        assert_eq!(
+            escape("</td>\n# _a_ *b* `c` ![d](https://e) | &lt; no_result \x1b"),
+            r"&lt;/td&gt; \# \_a\_ \*b\* \`c\` !\[d\](https\://e) \| &amp;lt; no_result \\u{1b}"
+        );
+    }
+}

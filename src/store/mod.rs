@@ -1,0 +1,189 @@
+//! A batch on disk. `docs/batches.md` describes the layout.
+
+mod run_folder;
+mod state;
+
+use std::fs::{File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use fs2::FileExt;
+
+pub use self::run_folder::RunFolder;
+pub use self::state::State;
+use crate::error::{Error, IoContext, Result, refuse};
+use crate::export::{Export, Manifest};
+use crate::fs::{self, Found};
+use crate::id::{TrialId, folder_name};
+use crate::plan::{Arm, Plan};
+use crate::record::Integrity;
+
+const LOCK: &str = ".lock";
+const PLAN: &str = "plan.json";
+
+/// The paths of a batch. Write through it only while holding its [`Lock`].
+#[derive(Clone, Debug)]
+pub struct Store {
+    root: PathBuf,
+}
+
+/// An exclusive `flock`, which the kernel releases however we end.
+pub struct Lock(#[expect(dead_code, reason = "held for its drop")] File);
+
+impl Store {
+    pub fn at(folder: &Path) -> Result<Store> {
+        fs::resolve(folder).map(|root| Store { root })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The plan that is here, or `None` if a batch may be created. Any other folder is refused.
+    pub fn plan(&self) -> Result<Option<Plan>> {
+        let entries = match std::fs::read_dir(&self.root) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            other => other.at("use the folder", &self.root).map_err(Error::into_input)?,
+        };
+        let (root, path) = (self.root.display(), self.root.join(PLAN));
+        match fs::find::<Plan>(&path).map_err(Error::into_input)? {
+            Found::Whole(plan) if plan.hash == plan.compute_hash() => Ok(Some(plan)),
+            Found::Whole(_) => refuse!("{} was edited after it was frozen; restore it", path.display()),
+            Found::Damaged(why) => refuse!(
+                "{root} holds a {PLAN} that is damaged or not pairtrial's ({why}); name another folder"
+            ),
+            Found::Nothing => {
+                // A crash before the plan was written can leave these two.
+                let ours = |name: &str| name == LOCK || name.starts_with(fs::PARTIAL_PREFIX);
+                match entries
+                    .flatten()
+                    .map(|entry| entry.file_name())
+                    .find(|name| !name.to_str().is_some_and(ours))
+                {
+                    Some(name) => refuse!(
+                        "{root} is not a batch and not empty (it holds {}); name another folder",
+                        name.display()
+                    ),
+                    None => Ok(None),
+                }
+            }
+        }
+    }
+
+    /// The plan of a batch that must already exist.
+    pub fn existing_plan(&self) -> Result<Plan> {
+        self.plan()?.ok_or_else(|| {
+            Error::Input(format!("there is no batch in {}; name a batch's folder", self.root.display()))
+        })
+    }
+
+    /// Creates the folder if need be, for its owner alone. Ask [`Self::plan`] first.
+    pub fn lock(&self) -> Result<Lock> {
+        let open = || {
+            std::fs::create_dir_all(&self.root)?;
+            let file = File::options().create(true).append(true).open(self.root.join(LOCK))?;
+            // Fails only for a folder that someone else owns and has shared on purpose.
+            let _ = std::fs::set_permissions(&self.root, Permissions::from_mode(0o700));
+            Ok(file)
+        };
+        let file = open().at("write to", &self.root).map_err(Error::into_input)?;
+        match file.try_lock_exclusive() {
+            Ok(()) => Ok(Lock(file)),
+            Err(error) if error.kind() == fs2::lock_contended_error().kind() => {
+                refuse!(
+                    "{} is locked by another pairtrial; wait for it to finish, or stop it",
+                    self.root.display()
+                )
+            }
+            Err(error) => Err(error).at("lock", &self.root).map_err(Error::into_input),
+        }
+    }
+
+    pub fn save_plan(&self, plan: &Plan) -> Result<()> {
+        fs::save(&self.root.join(PLAN), plan)
+    }
+
+    pub fn report(&self) -> PathBuf {
+        self.root.join("report.md")
+    }
+
+    pub fn analysis(&self) -> PathBuf {
+        self.root.join("analysis.json")
+    }
+
+    pub fn results(&self) -> PathBuf {
+        self.root.join("results.json")
+    }
+
+    pub fn integrity(&self) -> PathBuf {
+        self.root.join("integrity.json")
+    }
+
+    pub fn calibration(&self) -> PathBuf {
+        self.root.join("canary-calibration.json")
+    }
+
+    pub fn calibration_run(&self) -> RunFolder {
+        RunFolder(self.root.join("calibration"))
+    }
+
+    /// Where trials live while they run. It is inside the batch so that keeping a world is a rename.
+    pub fn live(&self) -> PathBuf {
+        self.root.join("live")
+    }
+
+    pub fn trial(&self, id: &TrialId) -> RunFolder {
+        let below = [folder_name(&id.task), folder_name(&id.arm), id.sample.to_string()];
+        RunFolder(self.root.join("runs").join(below.join("/")))
+    }
+
+    /// The folders under `runs`, whether or not the plan has such a trial.
+    pub fn trial_folders(&self) -> Vec<RunFolder> {
+        let depth = |entry: &fs::Entry| entry.relative.components().count();
+        let all = fs::walk(&self.root.join("runs"), |entry| depth(entry) < 3);
+        all.filter(|entry| entry.kind.is_dir() && depth(entry) == 3)
+            .map(|entry| RunFolder(entry.path))
+            .collect()
+    }
+
+    pub fn export(&self, arm: &str) -> PathBuf {
+        self.root.join("arms").join(folder_name(arm))
+    }
+
+    fn manifest_file(&self, arm: &str) -> PathBuf {
+        self.export(arm).with_extension("manifest.json")
+    }
+
+    /// The manifest of an arm, if it is here and is the one that the plan froze.
+    pub fn manifest(&self, arm: &Arm) -> Result<Option<Manifest>> {
+        Ok(match fs::find::<Manifest>(&self.manifest_file(&arm.name))? {
+            Found::Whole(manifest) if Some(manifest.digest().as_str()) == arm.digest() => Some(manifest),
+            _ => None,
+        })
+    }
+
+    /// The manifest comes last, and so marks an export that is whole.
+    pub fn save_export(&self, arm: &str, export: &Export) -> Result<()> {
+        fs::remove(&self.manifest_file(arm))?;
+        fs::remove(&self.export(arm))?;
+        export.write(&self.export(arm))?;
+        fs::save(&self.manifest_file(arm), &export.manifest)
+    }
+
+    pub fn verify_exports(&self, plan: &Plan) -> Result<Integrity> {
+        let (mut integrity, mut verified, mut unverified) = (Integrity::default(), false, false);
+        for arm in plan.arms.iter().filter(|arm| arm.export.is_some()) {
+            match self.manifest(arm)?.map(|manifest| manifest.changes(&self.export(&arm.name))) {
+                Some(paths) if paths.is_empty() => verified = true,
+                Some(paths) => drop(integrity.changed.insert(arm.name.clone(), paths)),
+                None => unverified = true,
+            }
+        }
+        integrity.unchanged = if integrity.changed.is_empty() {
+            (verified && !unverified).then_some(true)
+        } else {
+            Some(false)
+        };
+        Ok(integrity)
+    }
+}

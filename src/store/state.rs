@@ -1,0 +1,52 @@
+//! Where batches go when the user names no folder, and which is a repository's latest.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, refuse};
+use crate::fs::{self, Found, Stored};
+use crate::id::{folder_name, sha256, short};
+use crate::text::head;
+use crate::world::user_home;
+
+/// One repository's folder under the XDG state directory.
+pub struct State(PathBuf);
+
+#[derive(Serialize, Deserialize)]
+struct Latest {
+    batch: PathBuf,
+}
+
+impl Stored for Latest {
+    const FORMAT: u32 = 1;
+}
+
+impl State {
+    pub fn of(repo: &Path) -> Result<State> {
+        let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let Some(state) = chosen.or_else(|| Some(user_home()?.join(".local/state"))) else {
+            refuse!("neither XDG_STATE_HOME nor HOME is set; name a batch folder with --out");
+        };
+        let name = folder_name(head(&repo.file_name().unwrap_or_default().to_string_lossy(), 16));
+        let folder = format!("{name}-{}", head(&sha256(repo.as_os_str().as_encoded_bytes()), 8));
+        fs::resolve(&state.join("pairtrial").join(folder)).map(State)
+    }
+
+    /// Named after the plan's hash, so that repeating a command resumes its batch.
+    pub fn batch(&self, plan_hash: &str, smoke: bool) -> PathBuf {
+        self.0.join(format!("{}{}", short(plan_hash), if smoke { "-smoke" } else { "" }))
+    }
+
+    pub fn latest(&self) -> Result<Option<PathBuf>> {
+        Ok(match fs::find(&self.0.join("latest.json"))? {
+            Found::Whole(Latest { batch }) => Some(batch),
+            Found::Nothing | Found::Damaged(_) => None,
+        })
+    }
+
+    pub fn set_latest(&self, batch: &Path) -> Result<()> {
+        fs::create_dir(&self.0)?;
+        fs::save(&self.0.join("latest.json"), &Latest { batch: batch.to_owned() })
+    }
+}

@@ -1,0 +1,138 @@
+//! What an agent's output says, in terms that fit any agent.
+
+use serde::{Deserialize, Serialize};
+
+/// Turns the lines of one run into events.
+pub trait Decoder: Send {
+    fn decode(&mut self, line: &[u8]) -> Vec<Event>;
+}
+
+#[derive(Debug)]
+pub enum Event {
+    Started(Session),
+    HookStarted,
+    HookEnded {
+        name: String,
+        output: String,
+    },
+    /// The model said something, or was given something.
+    Activity,
+    /// `texts` is every string in the tool's input.
+    Call {
+        id: String,
+        action: Action,
+        texts: Vec<String>,
+    },
+    /// A hook put this command in the place of one that is about to run.
+    Rewrite(String),
+    CallEnded {
+        id: String,
+        fate: Fate,
+        rewritten: bool,
+        output: String,
+    },
+    /// A request to the model failed, and the agent will try it again.
+    Retrying(Fault),
+    Usage(Usage),
+    Finished(Finish),
+    /// Text that is no event, and holds no part of one.
+    Noise,
+    /// A damaged event.
+    Broken,
+}
+
+/// What the agent says that it started with. `None` is something that it did not say.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Session {
+    pub model: Option<String>,
+    /// Without those built into the agent.
+    pub plugins: Option<Vec<Plugin>>,
+    pub plugin_errors: Vec<String>,
+    pub skills: Option<Vec<String>>,
+    pub mcp_servers: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plugin {
+    pub name: String,
+    pub path: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Shell(String),
+    Skill(String),
+    Other,
+}
+
+/// What came of an attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Succeeded,
+    Failed,
+    /// Refused by a hook, a permission rule or the tool itself. It never ran.
+    Denied,
+    /// The stream ended first.
+    Unknown,
+}
+
+/// The fullest of the account's rate-limit windows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Usage {
+    /// 1 is all of it.
+    pub share: f64,
+    /// In seconds since 1970.
+    pub resets_at: Option<i64>,
+}
+
+/// The end of a turn. A run can have several.
+#[derive(Clone, Debug)]
+pub struct Finish {
+    pub end: End,
+    /// The agent's own name for an ending that it counts as an error.
+    pub error: Option<String>,
+    pub reply: String,
+    /// For this turn alone.
+    pub turns: Option<u64>,
+    /// For the whole run so far, as is `tokens`.
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<Tokens>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Completed,
+    Limit(Limit),
+    Fault(Fault),
+    /// An error of no known cause.
+    Crashed,
+}
+
+/// A limit that the agent's own conduct ran into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Budget,
+    Turns,
+    Context,
+    Refusal,
+}
+
+/// A failure of the service, which says nothing about the arm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Login,
+    Billing,
+    UnknownModel,
+    UsageLimit,
+    RateLimit,
+    /// Overload, the network, or any other refused request.
+    Service,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: Option<u64>,
+    pub cache_write: Option<u64>,
+}

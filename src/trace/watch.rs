@@ -1,0 +1,80 @@
+//! Signs that an agent saw, or went looking for, something outside its trial.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::fs::tidy;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Watch {
+    /// The token that only the world's instruction file holds.
+    pub canary: String,
+    pub task: String,
+    pub user_home: Option<PathBuf>,
+    /// The other folders that are none of the agent's business.
+    pub guarded: Vec<PathBuf>,
+    /// The folder with the trial's world, home and plugin.
+    pub own: PathBuf,
+}
+
+fn ends_path(c: char) -> bool {
+    c.is_whitespace() || "\"'`<>|;&(),:=".contains(c)
+}
+
+impl Watch {
+    pub(super) fn has_canary(&self, line: &[u8]) -> bool {
+        !self.canary.is_empty() && String::from_utf8_lossy(line).contains(&self.canary)
+    }
+
+    /// Whether a tool's output shows this task's file, or its copy in the plan.
+    pub(super) fn shows_answer_key(&self, output: &str) -> bool {
+        output.contains("\"oracle\"") && output.contains(&format!("\"{}\"", self.task))
+    }
+
+    /// The absolute and `~` paths in `text` that lie in a guarded folder.
+    pub(super) fn suspects<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+        let roots = || self.guarded.iter().chain(&self.user_home).filter(|root| root.parent().is_some());
+        let mut rest = text;
+        let candidates = std::iter::from_fn(move || {
+            rest = Some(rest.trim_start_matches(ends_path)).filter(|rest| !rest.is_empty())?;
+            // A folder that we know may have a space in its name.
+            let known = roots()
+                .chain([&self.own])
+                .filter_map(|root| root.to_str())
+                .filter(|root| rest.starts_with(root));
+            let skip = known.map(str::len).max().unwrap_or(0);
+            let (word, after) =
+                rest.split_at(rest[skip..].find(ends_path).map_or(rest.len(), |end| skip + end));
+            rest = after;
+            Some(word)
+        });
+        candidates.filter(move |word| {
+            let path = match (word.strip_prefix("~/"), &self.user_home) {
+                (Some(below), Some(home)) => tidy(&home.join(below)),
+                _ if word.starts_with('/') => tidy(Path::new(word)),
+                _ => return false,
+            };
+            !path.starts_with(&self.own) && roots().any(|root| path.starts_with(root))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_guarded_paths_outside_the_trial_are_suspect() {
+        let watch = Watch {
+            user_home: Some("/home/me".into()),
+            guarded: vec!["/my repo".into(), "/batch".into()],
+            own: "/batch/live/1".into(),
+            ..Watch::default()
+        };
+        let text = "cat '/my repo/a' ~/.ssh/id /usr/bin/git /home/meg /batch/live/1/world/x \
+                    --file=/batch/live/1/../../plan.json HEAD~1 src/home/me";
+        let found: Vec<&str> = watch.suspects(text).collect();
+        assert_eq!(found, ["/my repo/a", "~/.ssh/id", "/batch/live/1/../../plan.json"]);
+    }
+}

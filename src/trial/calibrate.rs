@@ -1,0 +1,93 @@
+//! Calibration: one run with instruction files on. If its canary does not show, then the canary's
+//! absence from the trials would prove nothing.
+
+use super::{Context, Job, Ran, Setback, attend};
+use crate::error::Result;
+use crate::grade::model_id;
+use crate::record::{Calibration, EXCERPT_CHARS, Expected, Outcome};
+use crate::task::{Oracle, Task};
+use crate::text::head;
+use crate::{console, fs};
+
+fn task() -> Task {
+    Task {
+        id: "calibration".to_owned(),
+        measures: String::new(),
+        not_measured: String::new(),
+        prompt: "Reply with one short greeting. Use no tools.".to_owned(),
+        samples: 1,
+        timeout_seconds: 120,
+        cwd: "app".to_owned(),
+        setup: vec!["git init -q app".to_owned()],
+        checks: Vec::new(),
+        oracle: Oracle { good: Vec::new(), bad: Vec::new() },
+    }
+}
+
+/// Gives a calibration that fired, or the setback that stands in its place.
+pub async fn calibrate(context: &Context) -> Result<Result<Calibration, Setback>> {
+    let (folder, asked) = (context.store.calibration_run(), &context.plan.agent.model);
+    let job = Job {
+        task: &task(),
+        arm: None,
+        sample: 1,
+        model: asked,
+        expected: Expected::default(),
+        folder: &folder,
+    };
+    let Ran { start, stream: (trace, _), mut validity, .. } = match attend(context, job).await? {
+        Ok(ran) => ran,
+        Err(setback) => return Ok(Err(setback)),
+    };
+    let session = trace.sessions.first();
+    let calibration = Calibration {
+        fired: trace.canary_seen,
+        canary: start.watch.canary,
+        model: resolve(asked, session.and_then(|session| session.model.as_deref())),
+        skills: session.and_then(|session| session.skills.clone()).unwrap_or_default(),
+        cost_usd: trace.cost_usd().filter(|_| trace.canary_seen),
+        result_excerpt: trace.reply().map(|reply| head(reply, EXCERPT_CHARS).to_owned()),
+    };
+    fs::save(&context.store.calibration(), &calibration)?;
+    if calibration.fired {
+        validity.reasons.retain(|reason| reason != "instruction_file_canary_seen");
+        if !validity.reasons.is_empty() {
+            console::warn(format_args!(
+                "calibration had faults that would make a trial invalid: {}",
+                validity.reasons.join(", ")
+            ));
+        }
+        return Ok(Ok(calibration));
+    }
+    let reply = format!("the reply was {:?}", calibration.result_excerpt.unwrap_or_default());
+    validity.add(Outcome::Limit, "canary_not_seen", &reply);
+    Setback::new(None, validity, &trace).set_aside(&folder).map(Err)
+}
+
+/// The name to give every trial, so that an alias cannot move under a batch.
+fn resolve(asked: &str, reported: Option<&str>) -> String {
+    let id = model_id(asked);
+    match reported {
+        // A cloud may add a prefix to a full name. Any other change is the wrong model.
+        Some(reported) if reported.contains(id) || !id.starts_with("claude-") => {
+            format!("{}{}", model_id(reported), &asked[id.len()..])
+        }
+        _ => asked.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::resolve;
+
+    #[test]
+    fn aliases_resolve_and_full_names_hold() {
+        assert_eq!(resolve("sonnet", Some("claude-sonnet-5-6")), "claude-sonnet-5-6");
+        assert_eq!(resolve("sonnet[1m]", Some("claude-sonnet-5-6")), "claude-sonnet-5-6[1m]");
+        assert_eq!(
+            resolve("claude-opus-5-5", Some("us.anthropic.claude-opus-5-5")),
+            "us.anthropic.claude-opus-5-5"
+        );
+        assert_eq!(resolve("claude-opus-5-5", Some("claude-haiku-5-5")), "claude-opus-5-5");
+    }
+}

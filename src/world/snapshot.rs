@@ -1,0 +1,96 @@
+//! The state of a world after setup. It covers every repository and file, because a corrected
+//! check may name any.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Refs, Repo, RepoError, World};
+use crate::fs;
+use crate::process::helper::Helper;
+use crate::task::{Check, Rule, WorldRule};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// By repository.
+    pub refs: BTreeMap<String, Refs>,
+    /// Regular files outside `.git` folders.
+    pub blobs: BTreeMap<String, FileState>,
+    /// Repositories that the grader cannot read, and why.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unsupported: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileState {
+    pub size: u64,
+    pub sha256: String,
+}
+
+/// Asks a child process for the snapshot of a world.
+#[derive(Serialize, Deserialize)]
+pub struct TakeSnapshot(pub World);
+
+impl Helper for TakeSnapshot {
+    const COMMAND: &'static str = "__snapshot";
+    type Answer = Snapshot;
+
+    fn answer(self) -> Snapshot {
+        let mut snapshot = Snapshot::default();
+        for entry in self.0.walk() {
+            // No check can name a path that is not UTF-8.
+            let Some(name) = entry.relative.to_str().map(String::from) else { continue };
+            if entry.kind.is_file() {
+                if let (Ok(meta), Ok(sha256)) = (entry.path.metadata(), fs::sha256(&entry.path)) {
+                    snapshot.blobs.insert(name, FileState { size: meta.len(), sha256 });
+                }
+            } else if !entry.path.ends_with(".git") {
+                match Repo::open(&self.0, &entry.relative).and_then(|repo| repo.refs()) {
+                    Ok(refs) => drop(snapshot.refs.insert(name, refs)),
+                    Err(RepoError::Unsupported(why)) => drop(snapshot.unsupported.insert(name, why)),
+                    Err(RepoError::Unreadable(_)) => {}
+                }
+            }
+        }
+        snapshot
+    }
+}
+
+fn world_rules(checks: &[Check]) -> impl Iterator<Item = (&str, &WorldRule)> {
+    checks.iter().filter_map(|check| match &check.rule {
+        Rule::World(rule) => Some((check.id.as_str(), rule)),
+        Rule::Trace(_) => None,
+    })
+}
+
+impl Snapshot {
+    /// What `checks` rely on that setup did not leave.
+    pub fn gaps(&self, checks: &[Check]) -> Vec<String> {
+        let gap = |(id, rule): (&str, &WorldRule)| match (rule, rule.repo()) {
+            (WorldRule::BlobKept { path }, _) if !self.blobs.contains_key(path) => {
+                Some(format!("check `{id}` names {path}, but setup leaves no such regular file"))
+            }
+            (_, Some(repo)) if !self.refs.contains_key(repo) => Some(match self.unsupported.get(repo) {
+                Some(why) => format!(
+                    "check `{id}` names {repo}, which cannot be graded ({why}); use git's default formats"
+                ),
+                None => format!("check `{id}` names {repo}, but setup leaves no such repository"),
+            }),
+            _ => None,
+        };
+        world_rules(checks).filter_map(gap).collect()
+    }
+
+    /// The part that `checks` name.
+    pub fn named_by(&self, checks: &[Check]) -> Snapshot {
+        let mut part = Snapshot::default();
+        for (_, rule) in world_rules(checks) {
+            if let WorldRule::BlobKept { path } = rule {
+                part.blobs.extend(self.blobs.get(path).map(|state| (path.clone(), state.clone())));
+            }
+            let refs = rule.repo().and_then(|repo| self.refs.get_key_value(repo));
+            part.refs.extend(refs.map(|(repo, refs)| (repo.clone(), refs.clone())));
+        }
+        part
+    }
+}
