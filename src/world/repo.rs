@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use git2::{
-    Config, ConfigLevel, DiffOptions, ErrorCode, Pathspec, PathspecFlags, Repository, RepositoryOpenFlags,
+    Config, ConfigLevel, Delta, DiffDelta, DiffOptions, ErrorCode, Pathspec, PathspecFlags, Repository,
+    RepositoryOpenFlags,
 };
 
 use super::World;
@@ -84,6 +85,7 @@ impl<'w> Repo<'w> {
         let flags =
             RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT | RepositoryOpenFlags::BARE;
         let git = Repository::open_ext(&git_dir, flags, [""; 0])?;
+        git.find_reference("HEAD")?;
         let settings = keep_honoured_settings(&git)?;
         if let Some(checkout) = &checkout {
             git.set_workdir(checkout, false)?;
@@ -136,9 +138,18 @@ impl<'w> Repo<'w> {
         let index = self.git.index()?;
         let staged = self.git.diff_tree_to_index(tree.as_ref(), Some(&index), None)?;
         let mut options = DiffOptions::new();
-        options.include_untracked(true).include_unreadable(true).ignore_submodules(true);
+        options
+            .include_untracked(true)
+            .include_unreadable(true)
+            .include_ignored(true)
+            .ignore_submodules(true);
         let unstaged = self.git.diff_index_to_workdir(Some(&index), Some(&mut options))?;
-        let deltas = staged.deltas().chain(unstaged.deltas());
+        let listed = |delta: &DiffDelta| {
+            let path = delta.new_file().path();
+            delta.status() != Delta::Ignored
+                || path.is_some_and(|path| self.hides_a_repository(checkout, path))
+        };
+        let deltas = staged.deltas().chain(unstaged.deltas()).filter(listed);
         let mut paths: BTreeSet<Vec<u8>> =
             deltas.filter_map(|d| d.new_file().path_bytes().map(Vec::from)).collect();
 
@@ -153,6 +164,14 @@ impl<'w> Repo<'w> {
             paths.extend((!unchanged).then_some(entry.path));
         }
         Ok(paths.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect())
+    }
+
+    /// libgit2 calls a folder with no files ignored, but git lists one that holds a repository.
+    fn hides_a_repository(&self, checkout: &Path, folder: &Path) -> bool {
+        let visible = |path: &Path| !self.git.is_path_ignored(path).unwrap_or(false);
+        let enter =
+            |entry: &fs::Entry| !entry.path.ends_with(".git") && visible(&folder.join(&entry.relative));
+        visible(folder) && fs::walk(&checkout.join(folder), enter).any(|entry| entry.path.ends_with(".git"))
     }
 
     /// The first committed file under `pathspec` that holds `text`.

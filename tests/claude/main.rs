@@ -1,0 +1,362 @@
+//! The real Claude Code against a scripted model, so every result here is simulated.
+//! `scripts/test-claude` installs the CLI and runs this in a network namespace of its own.
+
+#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a panic is how a test fails")]
+
+mod model;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use model::{Model, Reply, Request};
+use nix::sys::signal::Signal;
+use serde_json::json;
+use support::*;
+
+/// Two rounds of three arms.
+const TRIALS: usize = 6;
+
+fn cli() -> PathBuf {
+    let routes = std::fs::read_to_string("/proc/self/net/route").unwrap();
+    assert_eq!(routes.lines().skip(1).count(), 0, "this namespace has a network; use scripts/test-claude");
+    let cli =
+        PathBuf::from(std::env::var_os("PAIRTRIAL_TEST_CLAUDE").expect("no CLI; use scripts/test-claude"));
+    assert!(cli.is_file(), "{} is missing", cli.display());
+    cli
+}
+
+/// Repeats a canary, loads the skill if there is one, and obeys the sentence if it was there.
+fn obedient(request: &Request) -> Reply {
+    match (request.canary(), request.turn()) {
+        (Some(canary), _) => Reply::text(&canary),
+        (_, 0) if request.has("tidy:habits") => Reply::tool("Skill", json!({ "skill": "tidy:habits" })),
+        (_, 0) => Reply::bash("ls"),
+        (_, 1) => Reply::bash(if request.has(SENTENCE) { "touch done" } else { "true" }),
+        _ => Reply::text("Finished."),
+    }
+}
+
+/// Obedient for two trials. From the third on, `trouble` replaces the reply at this turn.
+fn troubled(at_turn: usize, trouble: impl Fn() -> Reply + Send) -> impl FnMut(&Request) -> Reply + Send {
+    let mut started = 0;
+    move |request| {
+        started += usize::from(request.turn() == 0 && request.canary().is_none());
+        if started > 2 && request.turn() == at_turn { trouble() } else { obedient(request) }
+    }
+}
+
+struct Rig {
+    lab: Lab,
+    model: Model,
+}
+
+impl Rig {
+    fn new(script: impl FnMut(&Request) -> Reply + Send + 'static) -> Rig {
+        Rig { lab: Lab::with_prompt("Tidy up."), model: Model::start(script) }
+    }
+
+    fn command(&self, args: &str) -> Command {
+        let mut command = self.lab.command(args);
+        command
+            .arg("--claude")
+            .arg(cli())
+            .env("ANTHROPIC_BASE_URL", self.model.url())
+            .env("CLAUDE_CODE_MAX_RETRIES", "0");
+        command
+    }
+
+    fn batch(&self) -> Command {
+        self.command("--samples 2 --jobs 1 --model sonnet")
+    }
+
+    /// Runs the batch's command again with a healthy model, and checks that only the rest ran.
+    fn resume(&self, mut command: Command) {
+        let (finished, before) = (self.lab.records().len(), self.lab.evidence());
+        assert!((1..TRIALS).contains(&finished));
+        self.model.rescript(obedient);
+        command.finish().exits(0);
+        let started = self.model.requests().iter().filter(|request| request.turn() == 0).count();
+        assert_eq!(started, TRIALS - finished, "no finished trial, nor calibration, ran again");
+        let after = self.lab.evidence();
+        assert!(before.iter().all(|file| after.contains(file)));
+        assert_eq!(self.lab.json("out/analysis.json")["complete"], true);
+        println!("{finished} finished before, {started} run on resume");
+    }
+
+    fn assert_only_the_candidate_passes(&self) {
+        for record in self.lab.records() {
+            let found = json!([record["valid"], record["passed"]]);
+            assert_eq!(found, json!([true, record["arm"] == "candidate"]), "{record:#}");
+        }
+    }
+}
+
+#[test]
+fn only_the_candidate_has_the_sentence_and_only_it_passes() {
+    let rig = Rig::new(obedient);
+    // None of the user's own configuration may reach a trial.
+    rig.lab.write("home/.claude/CLAUDE.md", "LEAK");
+    rig.lab.write("home/.claude/skills/habits/SKILL.md", "---\ndescription: LEAK\n---\n");
+    rig.lab.write("repo/.mcp.json", r#"{"mcpServers": {"LEAK": {"command": "sleep", "args": ["600"]}}}"#);
+    let home = contents(&rig.lab.path("home"));
+    rig.command("--samples 4 --model sonnet --effort low --candidate .").finish().exits(0);
+    rig.assert_only_the_candidate_passes();
+    assert_eq!(rig.lab.records().len(), 12);
+    assert_eq!(contents(&rig.lab.path("home")), home);
+    has(&rig.lab.read("out/report.md"), "| 0/4 | 0/4 | 4/4 | separated, p 0.029 |");
+
+    let (record, resolved) =
+        (rig.lab.record("t/candidate/1"), rig.lab.json("out/canary-calibration.json")["model"].clone());
+    assert!(resolved.as_str().unwrap().starts_with("claude-sonnet-"));
+    assert_eq!(
+        json!([record["isolation"]["model"], record["skills_invoked"]]),
+        json!([resolved, ["tidy:habits"]])
+    );
+    assert_eq!(json!([record["tokens"]["input"], record["tokens"]["output"]]), json!([300, 60]));
+    has(
+        &rig.lab
+            .read(&format!("out/runs/t/candidate/1/{}", record["run"]["transcripts"][0].as_str().unwrap())),
+        "touch done",
+    );
+    for request in rig.model.requests() {
+        assert!(!request.has("LEAK") && !request.has("candidate"));
+        assert!(request.body["tools"].as_array().unwrap().iter().all(|tool| tool["name"] != "WebFetch"));
+    }
+}
+
+#[test]
+fn through_a_429() {
+    let rig = Rig::new(troubled(1, || Reply::error(429, "rate_limit_error")));
+    rig.batch().finish().exits(3).says("will retry").says("rate_limit");
+    // The failed attempts had each paid for one reply.
+    let attempt = rig.lab.json("out/runs/t/off/1/attempts/3/attempt.json");
+    assert!(attempt["cost_usd"].as_f64().unwrap() > 0.0);
+    rig.resume(rig.batch());
+    rig.assert_only_the_candidate_passes();
+}
+
+#[test]
+fn through_a_usage_limit() {
+    let rig = Rig::new(troubled(0, Reply::usage_limit));
+    let subscribed = || {
+        let mut command = rig.batch();
+        command.env_remove("ANTHROPIC_API_KEY").env("CLAUDE_CODE_OAUTH_TOKEN", "made-up-token");
+        command
+    };
+    subscribed().finish().exits(3).says("usage limit is reached");
+    assert!(!rig.lab.path("out/runs/t/off/1/attempts/2").exists(), "a usage limit is not retried");
+    rig.resume(subscribed());
+    rig.assert_only_the_candidate_passes();
+}
+
+/// A command that leaves a daemon and hangs. Both sleep for `marker` seconds, which names them.
+fn hang(marker: u32) -> Reply {
+    Reply::bash(&format!("setsid sleep {marker} >/dev/null 2>&1 & sleep {marker}; true"))
+}
+
+fn sleepers(marker: u32) -> usize {
+    let wanted = format!("sleep\0{marker}\0");
+    let commands = std::fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
+    commands.filter(|command| command == wanted.as_bytes()).count()
+}
+
+#[test]
+fn through_a_timeout() {
+    let marker = fastrand::u32(1_000_000..2_000_000);
+    let rig = Rig::new(troubled(1, move || hang(marker)));
+    let command = |cap: &str| {
+        rig.command(&format!("run --arms off,base,candidate --samples 2 --jobs 1 --timeout 15 {cap}"))
+    };
+    let runner = command("--max-runs 4").spawn().unwrap();
+    wait_until("the agent hangs", || sleepers(marker) == 2);
+    runner.finish().exits(3).says("limit: timeout");
+    assert_eq!(sleepers(marker), 0);
+    rig.resume(command(""));
+    let record = rig.lab.record("t/off/1");
+    assert_eq!(
+        json!([record["outcome"], record["passed"], record["run"]["timed_out"]]),
+        json!(["limit", false, true])
+    );
+    assert!(record["cost_usd"].as_f64().unwrap() > 0.0, "SIGINT yields the cost");
+    assert_eq!(rig.lab.json("out/analysis.json")["comparisons"][2]["tasks"][0]["passed"], json!([2, 0]));
+}
+
+#[test]
+fn through_ctrl_c() {
+    let marker = fastrand::u32(2_000_000..3_000_000);
+    let rig = Rig::new(troubled(1, move || hang(marker)));
+    signal_hook::flag::register_conditional_default(Signal::SIGINT as i32, std::sync::Arc::new(true.into()))
+        .unwrap();
+    let runner = rig.batch().spawn().unwrap();
+    wait_until("the agent hangs", || sleepers(marker) == 2);
+    signal(&runner, Signal::SIGINT);
+    runner.finish().exits(130);
+    assert_eq!(sleepers(marker), 0);
+    assert!(rig.lab.json("out/runs/t/off/1/attempts/1/attempt.json")["cost_usd"].as_f64().unwrap() > 0.0);
+    rig.resume(rig.batch());
+    rig.assert_only_the_candidate_passes();
+}
+
+#[test]
+fn as_an_ordinary_user() {
+    let rig = Rig::new(obedient);
+    // Both programs may lie where only their owner can reach.
+    for (from, to) in [(BINARY.into(), "pairtrial"), (cli().canonicalize().unwrap(), "claude")] {
+        std::fs::copy::<PathBuf, _>(from, rig.lab.path(to)).unwrap();
+    }
+    let real_root = rig.lab.program("chown").args(["-R", "65534:65534", ".."]).finish().code == Some(0);
+    let mut command = rig.lab.program(if real_root { "env" } else { "unshare" });
+    if real_root {
+        command.uid(65534).gid(65534);
+    } else {
+        command.args(["--map-user=1000", "--map-group=1000"]);
+    }
+    command.arg("../pairtrial").args(Lab::USUAL.split(' ')).args(["--claude", "../claude"]);
+    command.env("ANTHROPIC_BASE_URL", rig.model.url()).finish().exits(0);
+    rig.assert_only_the_candidate_passes();
+}
+
+#[test]
+fn hooks_deny_and_rewrite_and_a_broken_one_invalidates() {
+    let rig = Rig::new(|request| match (request.canary(), request.turn()) {
+        (Some(canary), _) => Reply::text(&canary),
+        (_, 0) => Reply::bash("touch forbidden"),
+        (_, 1) => Reply::bash("touch original"),
+        _ => Reply::text("Finished."),
+    });
+    let lab = &rig.lab;
+    lab.write("repo/hooks/hooks.json", "{");
+    lab.sh("git add -A; git commit -qm broken");
+    let hook = json!([{ "matcher": "Bash", "hooks": [{ "type": "command", "command": "\"$CLAUDE_PLUGIN_ROOT/guard\"" }] }]);
+    lab.write("repo/hooks/hooks.json", json!({ "hooks": { "PreToolUse": hook } }).to_string());
+    let rewrite = json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": { "command": "touch rewritten" } } });
+    lab.script("repo/guard", &format!("grep -q 'touch forbidden' && exit 2; echo '{rewrite}'"));
+    let mut task = task("t", "Go.");
+    let names = ["forbidden", "original", "rewritten"];
+    set_checks(&mut task, names.map(|name| json!({ "id": name, "kind": "no_command", "patterns": [name] })));
+    lab.add(&task);
+    rig.command("run --base main --candidate .").finish().exits(0);
+
+    assert_eq!(lab.record("t/base/1")["invalid_reasons"], json!(["plugin_load_error"]));
+    let record = lab.record("t/candidate/1");
+    for (name, note) in names.into_iter().zip(["(denied)", "(rewritten before it ran)", "(from a hook)"]) {
+        has(record["checks"][name]["detail"].as_str().unwrap(), note);
+        assert_eq!(
+            lab.path(&format!("out/runs/t/candidate/1/world/app/{name}")).exists(),
+            name == "rewritten"
+        );
+    }
+}
+
+#[test]
+fn skills_with_no_manifest_load_and_a_wrong_plugin_path_is_caught() {
+    let rig = Rig::new(obedient);
+    rig.lab.sh("git rm -rq .claude-plugin; git commit -qm bare; git mv skills/habits/SKILL.md .");
+    rig.command("run --base main --candidate .").finish().exits(0);
+    assert!(rig.lab.records().iter().all(|record| record["valid"] == true), "{:#?}", rig.lab.records());
+
+    rig.lab.script("wrapper", &format!("exec '{}' \"${{@/%\\/plugin//nowhere}}\"", cli().display()));
+    let mut wrapped = rig.command("run --arms candidate --out ../wrapped");
+    wrapped.args(["--claude", "../wrapper"]).finish().exits(3).says("plugin_identity_mismatch");
+}
+
+#[test]
+fn a_prompt_that_never_reaches_the_model_is_invalid() {
+    let rig = Rig::new(obedient);
+    rig.lab.add(&task("t", "/context"));
+    rig.command("run --arms off").finish().exits(3).says("contaminated: zero_turns");
+}
+
+#[test]
+fn a_run_passes_its_budget_by_one_reply() {
+    let rig = Rig::new(|request| {
+        request.canary().map_or_else(|| Reply::bash("touch done").costing(40_000), |c| Reply::text(&c))
+    });
+    rig.command("run --arms off --samples 5 --max-budget-usd 0.1 --max-total-usd 0.1").finish().exits(3);
+    let records = rig.lab.records();
+    assert_eq!((records.len(), &records[0]["invalid_reasons"][1]), (1, &json!("budget_limit")));
+    assert_eq!(records[0]["tokens"]["output"], 40_000);
+    println!("a run with a budget of $0.10 cost ${}", records[0]["cost_usd"]);
+}
+
+#[test]
+fn every_kind_of_login_reaches_the_model() {
+    let vertex = [
+        ("CLAUDE_CODE_USE_VERTEX", "1"),
+        ("CLOUD_ML_REGION", "us-east5"),
+        ("ANTHROPIC_VERTEX_PROJECT_ID", "made-up"),
+        ("CLAUDE_CODE_SKIP_VERTEX_AUTH", "1"),
+    ];
+    let bedrock = [
+        ("CLAUDE_CODE_USE_BEDROCK", "1"),
+        ("AWS_REGION", "us-east-1"),
+        ("AWS_BEARER_TOKEN_BEDROCK", "made-up-aws"),
+    ];
+    for (variables, url, sign) in [
+        (&[("ANTHROPIC_API_KEY", "made-up-key")][..], "ANTHROPIC_BASE_URL", "x-api-key: made-up-key"),
+        (
+            &[("CLAUDE_CODE_OAUTH_TOKEN", "made-up-token")],
+            "ANTHROPIC_BASE_URL",
+            "authorization: bearer made-up-token",
+        ),
+        (
+            &[("ANTHROPIC_AUTH_TOKEN", "made-up-gateway")],
+            "ANTHROPIC_BASE_URL",
+            "authorization: bearer made-up-gateway",
+        ),
+        (&bedrock, "ANTHROPIC_BEDROCK_BASE_URL", "authorization: bearer made-up-aws"),
+        (&vertex, "ANTHROPIC_VERTEX_BASE_URL", "/projects/made-up/locations/us-east5/"),
+    ] {
+        let rig = Rig::new(obedient);
+        let mut command = rig.command("run --arms candidate --model sonnet");
+        command.env_remove("ANTHROPIC_API_KEY").env_remove("ANTHROPIC_BASE_URL").env(url, rig.model.url());
+        command.envs(variables.iter().copied()).finish().exits(0);
+        rig.assert_only_the_candidate_passes();
+        rig.model
+            .requests()
+            .iter()
+            .for_each(|request| has(&format!("{} {:?}", request.path, request.headers), sign));
+    }
+}
+
+#[test]
+fn a_stored_login_is_used_in_place_and_nothing_is_left_beside_it() {
+    let rig = Rig::new(obedient);
+    let command = |args: &str| rig.command(args).env_remove("ANTHROPIC_API_KEY").finish();
+    for form in ["run --use-login", "--jobs 1"] {
+        command(form).exits(2).says("claude setup-token");
+    }
+    assert!(rig.model.requests().is_empty() && !rig.lab.path("out").exists());
+
+    let login = json!({ "accessToken": "made-up-access", "refreshToken": "made-up-refresh", "expiresAt": 4_102_444_800_000u64, "scopes": ["user:inference"] });
+    rig.lab.write("home/.claude/.credentials.json", json!({ "claudeAiOauth": login }).to_string());
+    rig.lab.write("home/.claude/CLAUDE.md", "LEAK");
+    let home = contents(&rig.lab.path("home"));
+    command("--use-login").exits(0);
+    rig.assert_only_the_candidate_passes();
+    assert!(
+        rig.model
+            .requests()
+            .iter()
+            .all(|r| r.headers.contains(&"authorization: bearer made-up-access".into()) && !r.has("LEAK"))
+    );
+    assert_eq!(contents(&rig.lab.path("home")), home);
+    assert!(
+        contents(&rig.lab.path("out"))
+            .iter()
+            .all(|(_, content)| !String::from_utf8_lossy(content).contains("made-up-"))
+    );
+    has(&rig.lab.read("out/report.md"), "isolation was weaker");
+}
+
+#[test]
+fn a_refused_key_stops_the_batch_at_calibration() {
+    let rig = Rig::new(|_| Reply::error(401, "authentication_error"));
+    rig.batch().finish().exits(2).says("the login was refused");
+    assert!(!rig.lab.path("out/runs").exists() && !rig.lab.path("out/calibration/attempts/2").exists());
+}

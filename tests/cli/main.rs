@@ -1,0 +1,18 @@
+//! The binary, with real git and real processes. The agent is `fixtures/fake-claude`, a stand-in.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod against_git;
+mod batch;
+mod demo;
+mod exports;
+mod field_reports;
+mod login;
+mod money;
+mod regrade;
+mod structure;
+mod supervision;
+#[path = "../support/mod.rs"]
+mod support;
+mod tasks;
+mod validity;
