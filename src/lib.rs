@@ -11,6 +11,7 @@ mod driver;
 mod error;
 mod export;
 mod fs;
+mod fuzz;
 mod git;
 mod grade;
 mod id;
@@ -32,6 +33,7 @@ mod world;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cli::main;
+    pub use crate::fuzz::fuzz;
 }
 
 /// Property tests draw the same cases on every run.
