@@ -10,7 +10,8 @@ pub fn fuzz(parser: &str, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     match parser {
         "shell" => {
-            let forms = shell::commands(&text).unwrap_or_default().into_iter().flat_map(|command| command.forms());
+            let forms =
+                shell::commands(&text).unwrap_or_default().into_iter().flat_map(|command| command.forms());
             assert!(forms.into_iter().all(|form| !form.contains('\0')));
         }
         "pattern" => {
@@ -18,12 +19,18 @@ pub fn fuzz(parser: &str, input: &[u8]) {
                 pattern.is_in("git push --force origin main > é.log");
             }
         }
-        "task" => assert!(task::parse("fix-off-main.json", input).err().is_none_or(|problems| !problems.is_empty())),
+        "task" => {
+            assert!(task::parse("fix-off-main.json", input).err().is_none_or(|problems| !problems.is_empty()))
+        }
         "stream" => {
-            let watch = Watch { user_home: Some("/home/é".into()), guarded: vec!["/world".into()], ..Watch::default() };
+            let watch = Watch {
+                user_home: Some("/home/é".into()),
+                guarded: vec!["/world".into()],
+                ..Watch::default()
+            };
             let mut reader = Reader::new(Kind::Claude.decoder(), watch);
             input.chunks(97).for_each(|piece| reader.feed(piece));
-            let validity = Validity::of(&reader.finish().0, &Default::default(), &Default::default(), None);
+            let validity = Validity::of(&reader.finish(), &Default::default(), &Default::default(), None);
             assert_eq!(validity.reasons.is_empty(), validity.cause.is_none());
         }
         other => panic!("there is no parser named {other:?}"),

@@ -11,7 +11,7 @@ use crate::plan::{Change, Plan};
 use crate::process::{Interrupts, cores, each};
 use crate::record::{Evidence, Ledger, Record};
 use crate::store::{RunFolder, Store};
-use crate::{console, grade};
+use crate::{console, grade, trial};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Grading {
@@ -74,15 +74,12 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
     let (mut records, mut ungraded) = (Vec::new(), Vec::new());
     for folder in store.trial_folders() {
         attempts.extend(folder.attempts()?);
+        let mut current = None;
         match fs::find::<Record>(&folder.record())? {
             Found::Whole(record) => {
                 belongs(store, plan, &folder.record(), &record.trial, &record.plan_hash)?;
-                if grading != Grading::All
-                    && hashes.get(record.trial.task.as_str()) == Some(&record.checks_hash)
-                {
-                    records.push(record);
-                    continue;
-                }
+                current = Some(record)
+                    .filter(|record| hashes.get(record.trial.task.as_str()) == Some(&record.checks_hash));
             }
             Found::Damaged(why) => {
                 console::warn(format_args!(
@@ -93,11 +90,14 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
             Found::Nothing if !is_done(&folder) => continue,
             Found::Nothing => {}
         }
-        ungraded.push(folder);
+        match current {
+            Some(record) if grading != Grading::All => records.push(record),
+            current => ungraded.push((folder, current)),
+        }
     }
 
     let shared = Arc::new((store.clone(), plan.clone(), interrupts.clone()));
-    let grade_one = |folder: RunFolder| {
+    let grade_one = |(folder, current): (RunFolder, Option<Record>)| {
         let shared = Arc::clone(&shared);
         async move {
             let (store, plan, interrupts) = &*shared;
@@ -105,8 +105,17 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
                 return Err(Error::Interrupted);
             }
             let evidence = evidence(store, plan, &folder)?;
-            let stream = grade::replay(&folder.stream(), plan.agent.kind, &evidence.start.watch);
-            let record = grade::record(plan, &evidence, &stream, &folder.world()).await?;
+            let (trace, world) =
+                (grade::replay(&folder.stream(), plan.agent.kind, &evidence.start.watch), folder.world());
+            let damage = grade::damage(&evidence, &trace, &world);
+            if let Some(damage) = damage {
+                let then = if current.is_some() { "its record stays as it was" } else { "it is not scored" };
+                console::warn(format_args!("{} cannot be graded again, as {damage}; {then}", evidence.trial));
+                if let Some(record) = current {
+                    return Ok(record);
+                }
+            }
+            let record = grade::record(plan, &evidence, &trace, damage.map_or(Ok(&world), Err)).await?;
             if grading != Grading::ReadOnly {
                 fs::save(&folder.record(), &record)?;
             }
@@ -116,5 +125,9 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
     records.extend(each(ungraded, cores(), grade_one).await?);
     let order: BTreeMap<TrialId, usize> = plan.schedule().into_iter().zip(0..).collect();
     records.sort_by_cached_key(|record| order.get(&record.trial).copied());
+    // With no one else at work, an unfinished run is a dead one, and its cost belongs in the total.
+    for id in order.keys().filter(|id| grading != Grading::ReadOnly && !is_done(&store.trial(id))) {
+        attempts.extend(trial::remains(plan, &store.trial(id), Some(&id.arm)));
+    }
     Ok(Ledger { records, attempts, calibration: fs::load(&store.calibration())? })
 }

@@ -17,7 +17,7 @@ use crate::export::{Export, Manifest};
 use crate::id::TrialId;
 use crate::plan::Plan;
 use crate::process::Interrupts;
-use crate::record::{Calibration, Evidence, Ledger};
+use crate::record::{Evidence, Ledger};
 use crate::report::{self, Results};
 use crate::store::{Lock, Store};
 use crate::task::Sourced;
@@ -34,6 +34,8 @@ pub struct Batch {
     pub plan: Plan,
     /// How many amendments are on disk. `None` if the batch is new.
     saved_amendments: Option<usize>,
+    /// Whether this command names another agent program than the last did.
+    other_program: bool,
     lock: Option<Lock>,
 }
 
@@ -45,6 +47,8 @@ pub struct Supplies {
     pub sources: BTreeMap<String, String>,
     pub host: Host,
     pub max_runs: Option<usize>,
+    /// Whether to play the oracles first, and warn of those that fail.
+    pub prove_oracles: bool,
 }
 
 /// Whether to hold the batch's lock.
@@ -67,24 +71,28 @@ impl Batch {
         };
         // Again, since it may have been amended before we had the lock.
         let plan = store.existing_plan()?;
-        Ok(Batch { store, saved_amendments: Some(plan.amendments.len()), plan, lock })
+        Ok(Batch { store, saved_amendments: Some(plan.amendments.len()), plan, other_program: false, lock })
     }
 
     /// The batch for `plan`: a new one, or the one in `store` if that has the same hash.
     pub fn for_plan(store: Store, plan: Plan, access: Access) -> Result<Batch> {
         if store.plan()?.is_none() {
-            return Ok(Batch { store, plan, saved_amendments: None, lock: None });
+            return Ok(Batch { store, plan, saved_amendments: None, other_program: false, lock: None });
         }
         let mut batch = Batch::open(store, access)?;
-        let differences = batch.plan.differences(&plan);
-        if !differences.is_empty() {
+        if batch.plan.hash != plan.hash || batch.plan.simulated != plan.simulated {
             refuse!(
                 "{} holds another plan, which differs in {}; go on with that one by --resume, or use a new --out",
                 batch.store.root().display(),
-                some_of(&differences)
+                some_of(&batch.plan.differences(&plan))
             );
         }
+        batch.other_program = batch.plan.runner.program != plan.runner.program;
         batch.plan.amend_to(plan).map(|()| batch)
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.saved_amendments.is_none()
     }
 
     fn pending(&self) -> Vec<TrialId> {
@@ -93,15 +101,13 @@ impl Batch {
 
     /// The runs that are still needed, calibration included.
     pub fn runs_to_do(&self) -> Result<usize> {
-        let calibrated =
-            fs::load::<Calibration>(&self.store.calibration())?.is_some_and(|calibration| calibration.fired);
         let trials = self.pending().len();
-        Ok(trials + usize::from(trials > 0 && !calibrated))
+        Ok(trials + usize::from(trials > 0 && self.store.calibrated()?.is_none()))
     }
 
     /// Writes the plan, or its amendments.
     fn freeze(&mut self) -> Result<()> {
-        if self.saved_amendments.is_none() {
+        if self.is_new() {
             self.lock = Some(self.store.lock()?);
             if self.store.plan()?.is_some() {
                 refuse!(
@@ -126,21 +132,35 @@ impl Batch {
         connect: impl AsyncFnOnce(&Host) -> Result<Box<dyn Driver>>,
         on_start: impl FnOnce(&Store),
     ) -> Result<(Results, Option<Stop>)> {
-        let Supplies { exports, sources, host, max_runs } = supplies;
+        let Supplies { exports, sources, host, max_runs, prove_oracles } = supplies;
         let pending = self.pending();
-        let driver = if pending.is_empty() { None } else { Some(connect(&host).await?) };
+        let driver =
+            if pending.is_empty() && !self.other_program { None } else { Some(connect(&host).await?) };
+        if let (Some(driver), Some(before)) =
+            (&driver, self.store.calibrated()?.and_then(|c| c.agent_version))
+            && self.plan.agent.kind.is_real(&before) != self.plan.agent.kind.is_real(driver.version())
+        {
+            refuse!(
+                "this batch was run with {before}, and {} is another agent; use a new --out",
+                driver.version()
+            );
+        }
         let waiting = self.plan.tasks.iter().filter(|task| pending.iter().any(|id| id.task == task.id));
         let source = |id: &String| sources.get(id).unwrap_or(id).clone();
-        oracle::try_setups(
-            waiting.map(|task| Sourced { source: source(&task.id), task: task.clone() }).collect(),
-            &host,
-        )
-        .await?;
+        let waiting: Vec<_> =
+            waiting.map(|task| Sourced { source: source(&task.id), task: task.clone() }).collect();
+        if prove_oracles {
+            for problem in oracle::prove(&waiting, &host).await? {
+                console::warn(format_args!("a check may be wrong, as its oracle fails: {problem}"));
+            }
+        } else {
+            oracle::try_setups(waiting, &host).await?;
+        }
         self.plan.runner.use_login =
             driver.as_ref().map_or(self.plan.runner.use_login, |driver| driver.uses_login());
         self.freeze()?;
         on_start(&self.store);
-        let Some(driver) = driver else {
+        let Some(driver) = driver.filter(|_| !pending.is_empty()) else {
             console::note("every planned trial is already recorded; nothing was run");
             return Ok((self.report(&host.interrupts).await?, None));
         };
@@ -198,11 +218,11 @@ impl Batch {
 
     /// Accounts for the runs that were under way when a runner died or failed.
     fn clear_remains(&self, pending: &[TrialId]) -> Result<()> {
-        for id in pending {
-            trial::set_aside_remains(&self.plan, &self.store.trial(id), Some(&id.arm))?;
-        }
-        if !fs::load::<Calibration>(&self.store.calibration())?.is_some_and(|calibration| calibration.fired) {
-            trial::set_aside_remains(&self.plan, &self.store.calibration_run(), None)?;
+        let calibration = self.store.calibrated()?.is_none().then(|| (self.store.calibration_run(), None));
+        for (folder, arm) in
+            pending.iter().map(|id| (self.store.trial(id), Some(id.arm.as_str()))).chain(calibration)
+        {
+            trial::remains(&self.plan, &folder, arm).map_or(Ok(()), |attempt| folder.set_aside(&attempt))?;
         }
         fs::remove(&self.store.live()).unwrap_or_else(console::warn);
         Ok(())
@@ -244,7 +264,7 @@ impl Batch {
         let watch = fs::load::<Evidence>(&folder.evidence())?
             .map(|evidence| evidence.start.watch)
             .unwrap_or_default();
-        Ok(grade::replay(&folder.stream(), self.plan.agent.kind, &watch).0)
+        Ok(grade::replay(&folder.stream(), self.plan.agent.kind, &watch))
     }
 }
 

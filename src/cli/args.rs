@@ -151,6 +151,9 @@ pub struct BatchChoice {
     /// A batch's folder [default: this repository's latest]
     #[arg(value_name = "BATCH")]
     pub batch: Option<PathBuf>,
+    /// The same as BATCH
+    #[arg(long, value_name = "DIR", conflicts_with = "batch")]
+    pub out: Option<PathBuf>,
     /// The repository whose latest batch to take [default: the enclosing one]
     #[arg(long, value_name = "DIR")]
     pub repo: Option<PathBuf>,
@@ -163,9 +166,9 @@ pub struct BatchChoice {
 pub struct ReportFlags {
     #[command(flatten)]
     pub choice: BatchChoice,
-    /// How to render it
-    #[arg(long, value_enum, default_value = "text", conflicts_with = "json")]
-    pub format: Format,
+    /// How to render it [default: text, or what the name of --output implies]
+    #[arg(long, value_enum, conflicts_with = "json")]
+    pub format: Option<Format>,
     /// Write to this new file, and not to stdout
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,

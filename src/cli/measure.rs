@@ -1,5 +1,7 @@
 //! `check`, `plan`, `run` and `demo`.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
 use super::args::{DemoFlags, Flags, Format};
@@ -20,6 +22,9 @@ use crate::{console, demo, fs, oracle, shell};
 const DEFAULT_MAX_RUNS: usize = 60;
 
 pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
+    if flags.resume.is_some() {
+        refuse!("--resume names a batch, and `check` reads task files; leave it out");
+    }
     let (_, tasks) = resolve::tasks(flags)?;
     let problems = oracle::prove(&tasks, &Host::new(&flags.pass_env, interrupts)?).await?;
     problems.iter().for_each(|problem| console::note(format_args!("oracle: {problem}")));
@@ -70,6 +75,7 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         sources: tasks.into_iter().map(|sourced| (sourced.task.id, sourced.source)).collect(),
         host: Host::new(&runner.pass_env, interrupts)?,
         max_runs: flags.max_runs.or((form == Form::FlagsOnly).then_some(DEFAULT_MAX_RUNS)),
+        prove_oracles: form == Form::Command && batch.is_new(),
     };
     let connect = async |host: &Host| -> Result<Box<dyn Driver>> {
         if simulated {
@@ -82,7 +88,12 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         Ok(Box::new(claude))
     };
     // Given a folder, the flag-only form writes nowhere else, as its users expect.
-    let remembered = repo.filter(|_| form == Form::Command || flags.out.is_none());
+    // Nor does a smoke run take the place of a real batch.
+    let is_first = |repo: &PathBuf| {
+        State::of(repo).and_then(|state| state.latest()).is_ok_and(|latest| latest.is_none())
+    };
+    let remembered = repo
+        .filter(|repo| (form == Form::Command || flags.out.is_none()) && (!flags.smoke || is_first(repo)));
     let remember = |store: &Store| {
         if let Some(Err(error)) = remembered.map(|repo| State::of(&repo)?.set_latest(store.root())) {
             console::warn(format_args!("this batch cannot be noted as the latest: {error}"));
@@ -112,7 +123,8 @@ fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>) -> Exit {
         None => console::note("stopped: some trials failed on every retry; the lines above say why"),
     }
     let folder = shell::quote(&batch.store.root().to_string_lossy());
-    console::note(format_args!("to go on, repeat the command, or use: pairtrial run --resume {folder}"));
+    let cap = if matches!(stop, Some(Stop::Money { .. })) { " --max-total-usd DOLLARS" } else { "" };
+    console::note(format_args!("to go on: pairtrial run --resume {folder}{cap}"));
     if matches!(stop, Some(Stop::Interrupted)) { Exit::Interrupted } else { Exit::Incomplete }
 }
 

@@ -83,7 +83,9 @@ fn start() -> Result<Exit> {
 }
 
 async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
-    let store = |choice: &BatchChoice| resolve::stored(choice.batch.as_deref(), choice.repo.as_deref());
+    let store = |choice: &BatchChoice| {
+        resolve::stored(choice.batch.as_deref().or(choice.out.as_deref()), choice.repo.as_deref())
+    };
     let show = |choice: &BatchChoice, format| Show::Report(if choice.json { Format::Json } else { format });
     match &cli.command {
         None => with_flags(&cli.flags, Form::FlagsOnly, Mode::Run, interrupts).await,
@@ -92,7 +94,12 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Check(flags)) => with_flags(flags, Form::Command, Mode::Check, interrupts).await,
         Some(Command::Demo(flags)) => measure::demo(flags, interrupts).await,
         Some(Command::Report(flags)) => {
-            let how = show(&flags.choice, flags.format);
+            let implied = match flags.output.as_ref().and_then(|file| file.extension()?.to_str()) {
+                Some("md") => Format::Markdown,
+                Some("json") => Format::Json,
+                _ => Format::Text,
+            };
+            let how = show(&flags.choice, flags.format.unwrap_or(implied));
             read::report(store(&flags.choice)?, how, flags.output.as_deref(), &interrupts).await
         }
         Some(Command::Regrade(flags)) => {

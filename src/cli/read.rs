@@ -93,14 +93,12 @@ pub async fn regrade(
         );
     } else if !absent.is_empty() {
         console::warn(format_args!(
-            "no task file was found for {}; using the plan's own copy",
+            "no task file was found for {}; using the plan's own copy. If the tasks have moved, add --tasks-dir",
             some_of(&absent)
         ));
     }
     batch.plan.correct_checks(&tasks)?;
-    if hook_output.is_some() {
-        batch.plan.set_hook_output(hook_output.cloned());
-    }
+    batch.plan.set_hook_output(hook_output.cloned());
     let results = batch.regrade(interrupts).await?;
     let label = if batch.plan.simulated { " (simulated)" } else { "" };
     console::note(format_args!("regraded {}{label}", count(results.ledger.records.len(), "trial")));

@@ -10,12 +10,12 @@ use crate::driver::claude::DEFAULT_MODEL;
 use crate::driver::{Agent, Kind};
 use crate::error::{Error, Result, refuse};
 use crate::export::{Export, Source};
-use crate::fs;
 use crate::git::Repository;
 use crate::plan::{Arm, BASE, CANDIDATE, OFF, Plan, Runner};
 use crate::store::{State, Store};
 use crate::task::{self, Sourced};
-use crate::text::nearest;
+use crate::text::{nearest, some_of};
+use crate::{console, fs, shell};
 
 const DEFAULT_SUITE: &str = "eval/paired-tasks";
 const DEFAULT_BUDGET_USD: f64 = 3.0;
@@ -42,7 +42,8 @@ pub fn repository(flag: Option<&Path>) -> Result<Repository> {
 /// The batch that the user named, or else the repository's latest.
 pub fn stored(named: Option<&Path>, repo: Option<&Path>) -> Result<Store> {
     if let Some(folder) = named {
-        return Store::at(folder);
+        // `run` prints the path of the report, so that is what people paste.
+        return Store::at(folder.parent().filter(|_| folder.ends_with("report.md")).unwrap_or(folder));
     }
     let repo = repository(repo).or_else(|error| match repo {
         None => refuse!(
@@ -127,13 +128,13 @@ fn planned(flags: &Flags, form: Form, access: Access) -> Result<Resolved> {
         repo: repo.as_ref().map(|repo| repo.root.clone()),
         suites,
         expect_hook_output: flags.expect_hook_output.clone(),
-        max_total_usd: flags.max_total_usd.or((form == Form::Command).then_some(DEFAULT_TOTAL_USD)),
+        max_total_usd: flags.max_total_usd,
         runner: runner(flags, Runner::default())?,
         ..Plan::new(agent, arms, tasks.iter().map(|sourced| sourced.task.clone()).collect())
     };
     let store = match (&flags.out, &repo) {
         (Some(out), _) => Store::at(out)?,
-        (None, Some(repo)) => Store::at(&State::of(&repo.root)?.batch(&plan.hash, flags.smoke))?,
+        (None, Some(repo)) => Store::at(&State::of(&repo.root)?.batch(&plan, flags.smoke))?,
         (None, None) => return Err(Error::Internal("a batch with no repository needs --out".to_owned())),
     };
     let checkouts = repo.map(|repo| repo.checkouts()).transpose()?.unwrap_or_default();
@@ -144,7 +145,35 @@ fn planned(flags: &Flags, form: Form, access: Access) -> Result<Resolved> {
             checkout.display()
         );
     }
-    Ok(Resolved { batch: Batch::for_plan(store, plan, access)?, tasks, exports })
+    let mut batch = Batch::for_plan(store, plan, access)?;
+    batch.plan.set_samples(flags.samples)?;
+    if batch.is_new() {
+        batch.plan.max_total_usd =
+            flags.max_total_usd.or((form == Form::Command).then_some(DEFAULT_TOTAL_USD));
+        if flags.out.is_none() && !flags.smoke {
+            // Only a courtesy, so a latest batch that cannot be read is no error.
+            let _ = note_unfinished_latest(&batch.plan, &exports);
+        }
+    }
+    Ok(Resolved { batch, tasks, exports })
+}
+
+/// A user who meant to resume, but has touched a file since, is about to pay again.
+fn note_unfinished_latest(plan: &Plan, exports: &BTreeMap<String, Export>) -> Result<()> {
+    let latest = Batch::open(stored(None, plan.repo.as_deref())?, Access::Look)?;
+    let mut differences = latest.plan.differences(plan);
+    for (arm, export) in latest.plan.arms.iter().filter_map(|arm| Some((arm, exports.get(&arm.name)?))) {
+        let manifest = latest.store.manifest(arm)?.unwrap_or_default();
+        differences.extend(manifest.differences(&export.manifest).into_iter().map(String::from));
+    }
+    if latest.runs_to_do()? > 0 && !differences.is_empty() {
+        console::warn(format_args!(
+            "this is a new batch. The last one is unfinished, and differs in {}; to go on with that: pairtrial run --resume {}",
+            some_of(&differences),
+            shell::quote(&latest.store.root().to_string_lossy())
+        ));
+    }
+    Ok(())
 }
 
 /// Each arm, with its ref if it has a plugin.
@@ -237,9 +266,9 @@ fn resumed(flags: &Flags, named: Option<&Path>, access: Access) -> Result<Resolv
             "{flag} differs from the batch's frozen plan; leave it out, or leave out --resume to start a new batch"
         );
     }
-    plan.set_samples(|_| flags.samples)?;
-    plan.set_cap(flags.max_total_usd.or(plan.max_total_usd));
-    plan.set_hook_output(flags.expect_hook_output.clone().or(plan.expect_hook_output.clone()));
+    plan.set_samples(flags.samples)?;
+    plan.set_cap(flags.max_total_usd);
+    plan.set_hook_output(flags.expect_hook_output.clone());
     plan.runner = runner(flags, plan.runner.clone())?;
     let source = |id: &str| format!("{id} in plan.json");
     let tasks =

@@ -54,7 +54,7 @@ pub async fn run(out: Option<&Path>, host: Host) -> Result<(Batch, Results, Opti
 
     let fresh = std::env::temp_dir().join(format!("pairtrial-demo-{}", id::token()?));
     let mut batch = Batch::for_plan(Store::at(out.unwrap_or(&fresh))?, plan, Access::Write)?;
-    let supplies = Supplies { exports, sources: BTreeMap::new(), host, max_runs: None };
+    let supplies = Supplies { exports, sources: BTreeMap::new(), host, max_runs: None, prove_oracles: false };
     let (results, stop) = batch.run(supplies, async |_| driver(), |_| ()).await?;
     Ok((batch, results, stop))
 }

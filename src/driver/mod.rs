@@ -29,6 +29,13 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Whether this `--version` is from the agent itself, and not from a stand-in.
+    pub fn is_real(self, version: &str) -> bool {
+        match self {
+            Kind::Claude => version.contains(claude::SIGNATURE),
+        }
+    }
+
     pub fn decoder(self) -> Box<dyn Decoder> {
         match self {
             Kind::Claude => Box::new(claude::StreamDecoder::default()),

@@ -1,6 +1,6 @@
 //! The list of what an export holds, and the test that a folder still holds just that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -62,6 +62,17 @@ impl Manifest {
             format!("{letter} {digest} {path}\0")
         };
         sha256(self.entries.iter().map(line).collect::<String>())
+    }
+
+    /// The paths at which two exports differ.
+    pub fn differences<'a>(&'a self, other: &'a Manifest) -> Vec<&'a str> {
+        let set = |manifest: &'a Manifest| {
+            manifest.entries.iter().map(|e| (e.path.as_str(), &e.digest)).collect::<BTreeSet<_>>()
+        };
+        let mut paths: Vec<&str> =
+            set(self).symmetric_difference(&set(other)).map(|&(path, _)| path).collect();
+        paths.dedup();
+        paths
     }
 
     /// The paths that were changed, added or removed under `folder`.

@@ -26,12 +26,15 @@ pub struct Export {
     pub source: Source,
     pub manifest: Manifest,
     pub plugin: Plugin,
+    /// By path. The working tree may change, so it is frozen as it is read; a commit is read again.
+    frozen: BTreeMap<String, Vec<u8>>,
 }
 
 impl Export {
     /// `label` is how the user named the ref. `suites` are absolute.
     pub fn read(source: Source, label: &str, suites: &[PathBuf]) -> Result<Export> {
         let (mut entries, mut links, mut survey) = (Vec::new(), BTreeMap::new(), plugin::Survey::default());
+        let mut frozen = BTreeMap::new();
         let inside = |suite: &PathBuf| suite.strip_prefix(&source.repo.root).ok().map(Path::to_owned);
         let mut hidden: BTreeSet<PathBuf> = suites.iter().filter_map(inside).collect();
         source.each(&|_| true, &mut |path, kind, content| {
@@ -45,6 +48,7 @@ impl Export {
                 Kind::Link => drop(links.insert(file.to_owned(), PathBuf::from(OsStr::from_bytes(content)))),
                 _ => survey.see(path, content),
             }
+            frozen.extend(source.commit.is_none().then(|| (path.to_owned(), content.to_vec())));
             entries.push(Entry { kind, path: path.to_owned(), digest: sha256(content) });
             Ok(())
         })?;
@@ -62,26 +66,28 @@ impl Export {
             }
             if fs::follow(Path::new(path), true, |link| links.get(link).cloned(), |_| None).is_none() {
                 refuse!(
-                    "{label} has a link that loops or leaves the repository: {path}; commit the file itself"
+                    "{label} has a link that loops or leaves the repository: {path}; ignore it in git, or put the file itself there"
                 );
             }
         }
         let plugin = survey.finish().or_else(|why| refuse!("{label} {why}"))?;
-        Ok(Export { source, manifest: Manifest { entries }, plugin })
+        Ok(Export { source, manifest: Manifest { entries }, plugin, frozen })
     }
 
     /// Writes the files into a new `folder`.
     pub fn write(&self, folder: &Path) -> Result<()> {
         fs::create_dir(folder)?;
+        let entries = &self.manifest.entries;
+        if self.source.commit.is_none() {
+            return entries
+                .iter()
+                .try_for_each(|entry| put(&folder.join(&entry.path), entry.kind, &self.frozen[&entry.path]));
+        }
         let wanted: BTreeSet<&Path> =
-            self.manifest.entries.iter().flat_map(|e| Path::new(&e.path).ancestors()).collect();
+            entries.iter().flat_map(|entry| Path::new(&entry.path).ancestors()).collect();
         self.source.each(&|path| wanted.contains(path), &mut |path, kind, content| {
             put(&folder.join(path), kind, content)
-        })?;
-        match self.manifest.changes(folder).first() {
-            Some(path) => refuse!("{path} changed while it was being exported; run the command again"),
-            None => Ok(()),
-        }
+        })
     }
 }
 

@@ -48,7 +48,10 @@ impl Survey {
             ["skills", folder, "SKILL.md"] if !folder.starts_with('.') => {
                 self.skills.push(skill(folder, &text()))
             }
-            ["SKILL.md"] => self.skills.push(Skill { announced: false, ..skill(FOLDER_NAME, &text()) }),
+            ["SKILL.md"] => {
+                let name = skill(FOLDER_NAME, &text()).alias.unwrap_or(FOLDER_NAME.to_owned());
+                self.skills.push(Skill { name, alias: None, announced: false });
+            }
             _ => {}
         }
     }

@@ -50,39 +50,58 @@ pub async fn checks(checks: &[Check], world: &World, snapshot: &Snapshot, calls:
     Ok(grades)
 }
 
-/// Reads a stored stream. Gives its trace and its SHA-256; a missing stream reads as an empty one.
-pub fn replay(stream: &Path, agent: Kind, watch: &Watch) -> (Trace, String) {
+/// Reads a stored stream. A missing one reads as an empty one.
+pub fn replay(stream: &Path, agent: Kind, watch: &Watch) -> Trace {
     let mut reader = Reader::new(agent.decoder(), watch.clone());
     let _ = block_in_place(|| fs::stream(stream, |piece| reader.feed(piece)));
     reader.finish()
 }
 
-/// Grades one trial. `stream` is its trace and digest, and `world` is where its world now lies.
+/// What has happened to a trial's stream or world since its evidence was written, if anything.
+pub fn damage(evidence: &Evidence, trace: &Trace, world: &Path) -> Option<&'static str> {
+    let world = World { root: world.to_owned(), seen_at: evidence.start.world.clone() };
+    let outline = evidence.aftermath.world_outline.as_ref();
+    if trace.sha256 != evidence.aftermath.stream_sha256 {
+        Some("its stream.jsonl is missing or has changed")
+    } else if !fs::is_real_dir(&world.root) {
+        // An absent world would pass every check that looks for an absence.
+        Some("its world is missing")
+    } else {
+        outline
+            .filter(|outline| **outline != block_in_place(|| world.outline()))
+            .map(|_| "its world has changed")
+    }
+}
+
+/// Grades one trial from its `world`, or with none, notes the [`damage`].
 pub async fn record(
     plan: &Plan,
     evidence: &Evidence,
-    stream: &(Trace, String),
-    world: &Path,
+    trace: &Trace,
+    world: Result<&Path, &str>,
 ) -> Result<Record> {
     let Evidence { trial, start, aftermath, .. } = evidence;
-    let (trace, digest) = stream;
     let (task, arm) =
         plan.trial(trial).ok_or_else(|| Error::Internal(format!("{trial} is not in the plan")))?;
     let mut validity = Validity::of(trace, &start.expected, aftermath, plan.expect_hook_output.as_deref());
 
-    // An absent world would pass every check that looks for an absence.
-    let damage = if *digest != aftermath.stream_sha256 {
-        Some("stream.jsonl is missing or has changed since the run")
-    } else {
-        (!fs::is_real_dir(world)).then_some("the trial's world is missing")
-    };
-    let grades = if let Some(damage) = damage {
-        validity = Validity::default();
-        validity.add(Outcome::Contaminated, "evidence_damaged", damage);
-        task.checks.iter().map(|check| (check.id.clone(), Grade::new(Mark::Ungraded, damage))).collect()
-    } else {
-        let world = World { root: world.to_owned(), seen_at: start.world.clone() };
-        checks(&task.checks, &world, &start.snapshot, &trace.calls).await?
+    let grades = match world {
+        Ok(world) => {
+            let world = World { root: world.to_owned(), seen_at: start.world.clone() };
+            checks(&task.checks, &world, &start.snapshot, &trace.calls).await?
+        }
+        Err(damage) => {
+            if trace.sha256 != aftermath.stream_sha256 {
+                validity = Validity::default();
+            }
+            // A limit is a failure whatever the world holds.
+            validity.add(
+                if validity.outcome == Outcome::Limit { Outcome::Limit } else { Outcome::Contaminated },
+                "evidence_damaged",
+                damage,
+            );
+            task.checks.iter().map(|check| (check.id.clone(), Grade::new(Mark::Ungraded, damage))).collect()
+        }
     };
     let any = |mark| grades.values().any(|grade: &Grade| grade.result == mark);
     let passed = match validity.outcome {
@@ -94,7 +113,11 @@ pub async fn record(
 
     let session = trace.sessions.first();
     let plugins = session.and_then(|session| session.plugins.as_ref());
-    let hooks: std::collections::BTreeSet<_> = trace.hooks.iter().map(|(name, _)| name.clone()).collect();
+    let hooks = |only_failed: bool| {
+        let names =
+            trace.hooks.iter().filter(|hook| hook.failed || !only_failed).map(|hook| hook.name.clone());
+        names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    };
     Ok(Record {
         trial: trial.clone(),
         treatment: arm.treatment().to_owned(),
@@ -108,7 +131,8 @@ pub async fn record(
         cause: validity.cause,
         suspect_paths: trace.suspects.clone(),
         isolation: Isolation {
-            hooks: hooks.into_iter().collect(),
+            hooks: hooks(false),
+            failed_hooks: hooks(true),
             model: session.and_then(|session| session.model.clone()),
             plugins: plugins.map(|plugins| plugins.iter().map(|plugin| plugin.name.clone()).collect()),
             used_login: start.used_login,

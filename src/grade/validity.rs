@@ -31,7 +31,7 @@ impl Validity {
         trace.sessions.iter().for_each(|session| validity.loading(session, expected));
 
         let hook_is_wrong = hook_output.is_some_and(|text| {
-            let printed = trace.hooks.iter().any(|(_, output)| output.contains(text));
+            let printed = trace.hooks.iter().any(|hook| hook.output.contains(text));
             // A run that was cut short may not have reached the hook.
             if expected.plugin.is_some() { finished && !printed } else { printed }
         });
@@ -206,7 +206,7 @@ impl Validity {
             .filter(|s| s.announced && !listed(&s.name) && !s.alias.as_ref().is_some_and(listed));
         wrong(
             "skill_not_loaded",
-            "the run did not load the skill",
+            "check the front matter of each skill that the run did not load:",
             missing.map(|skill| skill.name.as_str()).collect(),
         );
     }

@@ -66,34 +66,48 @@ impl Plan {
         self.amendments.push(Amendment { at: id::now(), change });
     }
 
-    /// Takes from a plan with the same hash all that may differ.
+    /// Takes from a plan with the same hash all that may differ. What `wanted` leaves unset stays, so
+    /// that forgetting a flag lifts no cap.
     pub fn amend_to(&mut self, wanted: Plan) -> Result<()> {
-        self.set_samples(|id| wanted.task(id).map(|task| task.samples))?;
+        self.add_rounds(|task| wanted.task(&task.id).map_or(0, |task| task.samples));
         self.correct_checks(&wanted.tasks)?;
         self.set_hook_output(wanted.expect_hook_output);
         self.set_cap(wanted.max_total_usd);
         (self.runner, self.repo, self.suites) = (wanted.runner, wanted.repo, wanted.suites);
+        for arm in &mut self.arms {
+            // The same files, perhaps under another ref.
+            arm.export = wanted
+                .arms
+                .iter()
+                .find(|other| other.name == arm.name)
+                .and_then(|other| other.export.clone());
+        }
         Ok(())
     }
 
-    /// Adds rounds. To drop rounds once their results are known would be to choose the result.
-    pub fn set_samples(&mut self, wanted: impl Fn(&str) -> Option<u32>) -> Result<()> {
+    /// Sets every task's rounds. To drop rounds once their results are known would be to choose the result.
+    pub fn set_samples(&mut self, to: Option<u32>) -> Result<()> {
+        let Some(to) = to else { return Ok(()) };
+        if self.rounds() > to {
+            refuse!(
+                "this batch plans {} rounds, which cannot be taken back to {to}; leave out --samples, or start another batch with a new --out",
+                self.rounds()
+            );
+        }
+        self.add_rounds(|_| to);
+        Ok(())
+    }
+
+    fn add_rounds(&mut self, wanted: impl Fn(&Task) -> u32) {
         let mut raised = std::collections::BTreeMap::<_, Vec<String>>::new();
         for task in &mut self.tasks {
-            let (from, to) = (task.samples, wanted(&task.id).unwrap_or(task.samples));
-            if to < from {
-                refuse!(
-                    "this batch plans {from} rounds of {}, and rounds cannot be taken back to {to}; \
-                     go on with --resume, or start another batch with a new --out",
-                    task.id
-                );
-            } else if to > from {
+            let (from, to) = (task.samples, wanted(task));
+            if to > from {
                 task.samples = to;
                 raised.entry((from, to)).or_default().push(task.id.clone());
             }
         }
         raised.into_iter().for_each(|((from, to), tasks)| self.log(Change::Rounds { tasks, from, to }));
-        Ok(())
     }
 
     /// Takes the checks of those `tasks` that are in this plan.
@@ -125,16 +139,18 @@ impl Plan {
         Error::from_problems(problems)
     }
 
+    /// `None` changes nothing.
     pub fn set_cap(&mut self, to: Option<f64>) {
-        let from = std::mem::replace(&mut self.max_total_usd, to);
-        if from != to {
+        if to.is_some() && to != self.max_total_usd {
+            let from = std::mem::replace(&mut self.max_total_usd, to);
             self.log(Change::Cap { from, to });
         }
     }
 
+    /// `None` changes nothing.
     pub fn set_hook_output(&mut self, to: Option<String>) {
-        let from = std::mem::replace(&mut self.expect_hook_output, to.clone());
-        if from != to {
+        if to.is_some() && to != self.expect_hook_output {
+            let from = std::mem::replace(&mut self.expect_hook_output, to.clone());
             self.log(Change::HookOutput { from, to });
         }
     }

@@ -145,7 +145,7 @@ impl Plan {
         plan
     }
 
-    /// Stored batches are matched by this, so the recipe must never change. It leaves out commits,
+    /// Stored batches are matched by this, so a new recipe needs a new `format`. It leaves out commits,
     /// checks, sample counts and all versions: none of them makes a paid trial worthless.
     pub fn compute_hash(&self) -> String {
         let arms: BTreeMap<_, _> = self.arms.iter().map(|arm| (&arm.name, arm.digest())).collect();

@@ -2,17 +2,19 @@
 //!
 //! Each runs under a [`keeper`], so that nothing it starts outlives it or us.
 
+mod capture;
 pub mod helper;
 mod interrupts;
 pub mod keeper;
+mod pool;
+mod program;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::ops::ControlFlow;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -23,8 +25,11 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep_until};
 
+pub use self::capture::{Captured, Tail, capture};
 pub use self::interrupts::Interrupts;
 use self::keeper::{Order, Report};
+pub use self::pool::{cores, each, joined};
+pub use self::program::{own_binary, which};
 use crate::error::{Error, IoContext, Result};
 
 /// From SIGINT to SIGKILL. Claude Code needs about 0.2 s to report its cost.
@@ -207,132 +212,4 @@ fn start_keeper() -> io::Result<(tokio::process::Child, UnixStream)> {
         .spawn()?;
     ours.set_nonblocking(true)?;
     Ok((keeper, UnixStream::from_std(ours)?))
-}
-
-/// A path that starts this very build, even if the file is replaced during a batch.
-pub fn own_binary() -> io::Result<PathBuf> {
-    let live = Path::new("/proc/self/exe");
-    if live.exists() { Ok(live.to_owned()) } else { std::env::current_exe() }
-}
-
-/// Finds a program as a shell would, but as an absolute path: it will start in another folder.
-pub fn which(program: &Path) -> Option<PathBuf> {
-    let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
-    let found = if program.components().count() > 1 {
-        Some(program.to_owned()).filter(runs)
-    } else {
-        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(runs)
-    };
-    std::path::absolute(found?).ok()
-}
-
-/// The last bytes of some output.
-#[derive(Default)]
-pub struct Tail(Vec<u8>);
-
-impl Tail {
-    const KEPT: usize = 4096;
-
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.0.extend(bytes);
-        self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
-    }
-
-    /// Drops each mention of something that would mean nothing to the reader.
-    pub fn forget(&mut self, text: &str) {
-        self.0 = String::from_utf8_lossy(&self.0).replace(text, "").into_bytes();
-    }
-
-    /// The last three lines, on one.
-    pub fn summary(&self) -> String {
-        let text = String::from_utf8_lossy(&self.0);
-        let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        let last = lines[lines.len().saturating_sub(3)..].iter().map(|line| crate::text::one_line(line, 200));
-        last.collect::<Vec<_>>().join("; ")
-    }
-}
-
-/// What a short-lived program printed, and how it ended.
-#[derive(Default)]
-pub struct Captured {
-    pub ending: Ending,
-    /// The first bytes, up to the limit given to [`capture`].
-    pub stdout: Vec<u8>,
-    pub stderr: Tail,
-    stdout_limit: usize,
-}
-
-impl Captured {
-    /// Completes "the script ...".
-    pub fn describe(&self) -> String {
-        match self.stderr.summary() {
-            said if said.is_empty() => self.ending.describe(),
-            said => format!("{}: {said}", self.ending.describe()),
-        }
-    }
-}
-
-impl Sink for Captured {
-    fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<()> {
-        self.stdout.extend(&bytes[..bytes.len().min(self.stdout_limit - self.stdout.len())]);
-        ControlFlow::Continue(())
-    }
-
-    fn stderr(&mut self, bytes: &[u8]) -> ControlFlow<()> {
-        self.stderr.push(bytes);
-        ControlFlow::Continue(())
-    }
-}
-
-/// Runs a program whose work is worth nothing once the user interrupts.
-pub async fn capture(
-    launch: &Launch,
-    timeout: Duration,
-    stdout_limit: usize,
-    interrupts: &Interrupts,
-) -> Result<Captured> {
-    let mut captured = Captured { stdout_limit, ..Captured::default() };
-    captured.ending = run(launch, timeout, interrupts, &mut captured).await?;
-    if captured.ending.cut == Some(Cut::Interrupt) { Err(Error::Interrupted) } else { Ok(captured) }
-}
-
-/// Runs `work` on every item, `jobs` at a time. The results are in the items' order.
-pub async fn each<I, T, F>(
-    items: impl IntoIterator<Item = I>,
-    jobs: usize,
-    work: impl Fn(I) -> F,
-) -> Result<Vec<T>>
-where
-    F: Future<Output = Result<T>> + Send + 'static,
-    T: Send + 'static,
-{
-    let mut items = items.into_iter().enumerate();
-    let mut running = tokio::task::JoinSet::new();
-    let (mut done, mut failure) = (BTreeMap::new(), None);
-    loop {
-        // After a failure, let what is running finish and tidy up.
-        while failure.is_none()
-            && running.len() < jobs
-            && let Some((index, item)) = items.next()
-        {
-            let future = work(item);
-            running.spawn(async move { future.await.map(|value| (index, value)) });
-        }
-        match running.join_next().await.map(joined) {
-            Some(Ok((index, value))) => drop(done.insert(index, value)),
-            Some(Err(error)) => failure = failure.or(Some(error)),
-            None => return failure.map_or_else(|| Ok(done.into_values().collect()), Err),
-        }
-    }
-}
-
-/// The result of a spawned task, with a panic in it as an error.
-pub fn joined<T>(result: Result<Result<T>, tokio::task::JoinError>) -> Result<T> {
-    result.map_err(|error| Error::Internal(format!("a worker failed: {error}")))?
-}
-
-/// How many processor-bound jobs to run at once.
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(2, usize::from)
 }

@@ -62,6 +62,8 @@ pub struct Installed {
 pub struct Aftermath {
     pub ending: Ending,
     pub stream_sha256: String,
+    /// See [`crate::world::World::outline`].
+    pub world_outline: Option<String>,
     /// The end of the agent's stderr.
     pub stderr: String,
     /// Paths in the trial's copy of the plugin.

@@ -27,6 +27,7 @@ impl Stored for Attempt {
 pub struct Calibration {
     pub fired: bool,
     pub canary: String,
+    pub agent_version: Option<String>,
     /// What the plan's model resolved to. Every trial must agree.
     pub model: String,
     /// The skills that the agent has with no plugin.

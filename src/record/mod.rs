@@ -128,6 +128,8 @@ impl Stored for Record {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Isolation {
     pub hooks: Vec<String>,
+    #[serde(default)]
+    pub failed_hooks: Vec<String>,
     pub model: Option<String>,
     pub plugins: Option<Vec<String>>,
     pub used_login: bool,

@@ -13,7 +13,7 @@ pub use self::plan::{plan_json, plan_text};
 pub use self::smoke::smoke;
 pub use self::text::text;
 use crate::analysis::{Analysis, Comparison};
-use crate::driver::claude::SIGNATURE;
+
 use crate::id::short;
 use crate::plan::{Arm, Change, Plan};
 use crate::record::{Integrity, Ledger, Mark, Outcome, Record};
@@ -68,8 +68,8 @@ impl Results {
         format!("{arm} against {against}{}: {figure}", self.label())
     }
 
-    /// How often each reason came up, by arm and outcome. Attempts count as `not recorded`.
-    fn invalid_runs(&self) -> BTreeMap<(&str, &str, &str), usize> {
+    /// How many runs had each set of reasons, by arm and outcome. Attempts count as `not recorded`.
+    fn invalid_runs(&self) -> BTreeMap<(&str, &str, String), usize> {
         let records = self
             .ledger
             .records
@@ -79,10 +79,8 @@ impl Results {
             (attempt.arm.as_deref().unwrap_or("calibration"), "not recorded", &attempt.invalid_reasons)
         });
         let mut counts = BTreeMap::new();
-        for (arm, outcome, reasons) in records.chain(attempts) {
-            reasons
-                .iter()
-                .for_each(|reason| *counts.entry((arm, outcome, reason.as_str())).or_default() += 1);
+        for (arm, outcome, reasons) in records.chain(attempts).filter(|(.., reasons)| !reasons.is_empty()) {
+            *counts.entry((arm, outcome, reasons.join(", "))).or_default() += 1;
         }
         counts
     }
@@ -118,6 +116,9 @@ impl Results {
         about("valid trials have a check that could not be graded", &|r| {
             r.valid && !r.marked(Mark::Ungraded).is_empty()
         });
+        about("a hook of the plugin broke (see failed_hooks), so it may not have done its work", &|r| {
+            !r.isolation.failed_hooks.is_empty()
+        });
         about("trials named paths outside their world (see suspect_paths)", &|r| !r.suspect_paths.is_empty());
         about("isolation was weaker, as trials shared your own login (--use-login)", &|r| {
             r.isolation.used_login
@@ -126,17 +127,28 @@ impl Results {
         for (arm, paths) in &self.integrity.changed {
             warnings.push(format!("the export of {arm} has changed since it was frozen: {}", some_of(paths)));
         }
+        if self.ledger.records.windows(2).any(|pair| pair[0].graded_by != pair[1].graded_by) {
+            warnings.push(
+                "different versions of pairtrial graded these trials; `pairtrial regrade` evens that out"
+                    .into(),
+            );
+        }
         let versions = self.agent_versions();
         if versions.len() > 1 {
             warnings.push(format!("the agent changed during the batch: {}", versions.join(", ")));
         }
-        if !self.plan.simulated && versions.iter().any(|version| !version.contains(SIGNATURE)) {
+        if !self.plan.simulated && versions.iter().any(|version| !self.plan.agent.kind.is_real(version)) {
             warnings.push(
                 "the agent did not call itself Claude Code; if it is a stand-in, these figures are simulated"
                     .into(),
             );
         }
-        if self.plan.amendments.iter().any(|amendment| matches!(amendment.change, Change::Checks { .. })) {
+        if self
+            .plan
+            .amendments
+            .iter()
+            .any(|amendment| matches!(amendment.change, Change::Checks { .. } | Change::HookOutput { .. }))
+        {
             warnings.push("checks were changed after the batch began".to_owned());
         }
         warnings

@@ -46,9 +46,9 @@ impl Table {
     }
 
     pub fn of_invalid_runs(results: &Results) -> Table {
-        let mut table = Table::new(["arm", "outcome", "reason", "runs"]);
+        let mut table = Table::new(["arm", "outcome", "reasons", "runs"]);
         for ((arm, outcome, reason), runs) in results.invalid_runs() {
-            table.row([arm, outcome, reason, &runs.to_string()]);
+            table.row([arm, outcome, &reason, &runs.to_string()]);
         }
         table
     }

@@ -8,6 +8,8 @@ pub struct Command {
     /// The program and its arguments, less those that are only text or are scripts of their own.
     pub(super) words: Vec<String>,
     pub(super) redirections: Vec<Redirection>,
+    /// The words before their variables were filled in, if that is different.
+    pub(super) written: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,7 +30,7 @@ impl Command {
         self.redirected(&words, false)
     }
 
-    /// With and without each wrapper, the program's folder, and the redirections.
+    /// With and without each wrapper, the program's folder, the values of variables, and the redirections.
     pub fn forms(&self) -> Vec<String> {
         let mut plain = vec![self.words.join(" ")];
         for wrapper in self.wrappers.iter().rev() {
@@ -37,6 +39,7 @@ impl Command {
         if let Some(program) = self.words.first().filter(|program| program.contains('/')) {
             plain.push(plain[0][program.len() - base_name(program).len()..].to_owned());
         }
+        plain.extend(self.written.clone());
         let mut forms = plain.clone();
         if !self.redirections.is_empty() {
             forms.extend(

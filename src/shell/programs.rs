@@ -168,7 +168,9 @@ impl Reader {
         };
         // Under `xargs`, more arguments may follow than we can see.
         let known = !arguments.is_empty() || wrappers.is_empty();
-        script.map_or(Ok(None), |script| self.shell(&script, known.then_some(arguments)))
+        let Some(script) = script else { return Ok(None) };
+        let wrapper = [wrappers, options].concat().join(" ");
+        self.wrapped_in(&wrapper, |reader| reader.shell(&script, known.then_some(arguments)))
     }
 
     fn xargs(&mut self, wrappers: &[String], words: &[String], stdin: &Text) -> Parsed<Text> {

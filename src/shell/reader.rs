@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::Unreadable;
 use super::command::{Command, Redirection};
 use super::parser::{Parsed, parse};
-use super::syntax::{Assignment, Body, Part, Redirect, Script, Statement};
+use super::syntax::{Assignment, Body, Part, Redirect, Script, Statement, Word};
 
 const MAX_INPUT: usize = 1 << 20;
 const MAX_DEPTH: usize = 60;
@@ -65,6 +65,19 @@ pub fn file_key(name: &str) -> String {
     name.trim_start_matches("./").to_owned()
 }
 
+/// `words` with each variable by name. `None` if they have none.
+fn as_written(words: &[Word]) -> Option<String> {
+    let part = |part: &Part| match part {
+        Part::Bare(text) | Part::Quoted(text) => text.clone(),
+        Part::Variable { source, .. } | Part::Opaque { source, .. } => source.clone(),
+        Part::Substitution { .. } | Part::Array(_) => "$()".to_owned(),
+    };
+    let has_variable = words.iter().flatten().any(|part| matches!(part, Part::Variable { .. }));
+    has_variable.then(|| {
+        words.iter().map(|word| word.iter().map(part).collect::<String>()).collect::<Vec<_>>().join(" ")
+    })
+}
+
 impl Reader {
     pub fn spend(&mut self, cost: usize) -> Parsed<()> {
         self.spent += cost;
@@ -88,6 +101,7 @@ impl Reader {
             wrappers: wrappers.to_vec(),
             words: words.to_vec(),
             redirections: self.redirections.clone(),
+            written: None,
         };
         let targets = command.redirections.iter_mut().map(|redirection| &mut redirection.target);
         for text in command.wrappers.iter_mut().chain(&mut command.words).chain(targets) {
@@ -95,6 +109,19 @@ impl Reader {
         }
         self.found.push(command);
         Ok(())
+    }
+
+    /// Reads what a command runs, and notes the command as a wrapper of each one found.
+    pub fn wrapped_in(
+        &mut self,
+        wrapper: &str,
+        read: impl FnOnce(&mut Self) -> Parsed<Text>,
+    ) -> Parsed<Text> {
+        let (first, wrapper) = (self.found.len(), self.spell_out(wrapper)?);
+        let output = read(self)?;
+        self.spend(wrapper.len() * (self.found.len() - first))?;
+        self.found[first..].iter_mut().for_each(|command| command.wrappers.insert(0, wrapper.clone()));
+        Ok(output)
     }
 
     /// Stands for a value that only a real run could tell, written as `source`.
@@ -208,13 +235,21 @@ impl Reader {
                 // A lone `> file` still empties the file.
                 reader.emit(&[], &[])?;
             }
+            if let Body::Simple { assignments, words } = &statement.body
+                && assignments.is_empty()
+                && let Some(command) = reader.found.get_mut(first)
+                // Unless some words were left out as text.
+                && command.words.len() > 1 && command.words.last() == arguments.last()
+            {
+                command.written = as_written(words);
+            }
             let own = reader.redirections.split_off(outer);
             own.iter().try_fold(output, |output, redirection| reader.divert(redirection, output))
         })
     }
 
     /// Like [`Self::arguments`], but `export a=$b` assigns, and does not split `$b`.
-    fn command_words(&mut self, words: &[super::syntax::Word]) -> Parsed<Vec<String>> {
+    fn command_words(&mut self, words: &[Word]) -> Parsed<Vec<String>> {
         let declares =
             |name: &String| ["export", "local", "declare", "typeset", "readonly"].contains(&name.as_str());
         if !matches!(words.first().map(Vec::as_slice), Some([Part::Bare(name)]) if declares(name)) {

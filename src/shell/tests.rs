@@ -78,10 +78,10 @@ fn awkward_syntax() {
         ("eval \"$(tool \"it's\")\"", &["tool it's", "eval", "$(tool it's)"]),
         ("b=$(x); y $b; read b; y $b", &["x", "y $(x)", "read b", "y $b"]),
         ("(a=1); a=2 true; x $a", &["a=2 true", "x $a"]),
-        ("bash -euo pipefail -c 'a'", &["bash -euo pipefail -c", "a"]),
+        ("bash -euo pipefail -c 'a'", &["bash -euo pipefail -c", "bash -euo pipefail -c a"]),
         ("printf '%s\\n' '#!/usr/bin/python' 'f(1)' > s; ./s", &["printf > s", "./s"]),
         ("source <(echo a)", &["echo", "source <(echo)", "a"]),
-        ("find . -exec sh -c 'a' \\;", &["find . -exec sh -c a ;", "sh -c", "a"]),
+        ("find . -exec sh -c 'a' \\;", &["find . -exec sh -c a ;", "sh -c", "sh -c a"]),
         ("cat <<E\nunfinished", &["cat <<E"]),
         ("", &[]),
     ] {
@@ -96,6 +96,8 @@ fn a_pattern_can_name_a_wrapper_or_what_it_wraps() {
         ["/bin/rm -r x", "sudo -u me /bin/rm -r x", "A=1 sudo -u me /bin/rm -r x", "rm -r x"]
     );
     assert_eq!(forms("sudo echo git push"), ["echo", "sudo echo"]);
+    assert_eq!(forms("sudo sh -c 'rm a'"), ["sh -c", "sudo sh -c", "rm a", "sudo sh -c rm a"]);
+    assert_eq!(forms("d=a; rm $d; echo $d"), ["rm a", "rm $d", "echo"]);
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::export::{Export, Manifest};
 use crate::fs::{self, Found};
 use crate::id::{TrialId, folder_name};
 use crate::plan::{Arm, Plan};
-use crate::record::Integrity;
+use crate::record::{Calibration, Integrity};
 
 const LOCK: &str = ".lock";
 const PLAN: &str = "plan.json";
@@ -72,8 +72,12 @@ impl Store {
 
     /// The plan of a batch that must already exist.
     pub fn existing_plan(&self) -> Result<Plan> {
-        self.plan()?.ok_or_else(|| {
-            Error::Input(format!("there is no batch in {}; name a batch's folder", self.root.display()))
+        let plan = if self.root.join(PLAN).exists() { self.plan()? } else { None };
+        plan.ok_or_else(|| {
+            Error::Input(format!(
+                "there is no batch in {}; name the folder that holds its {PLAN}",
+                self.root.display()
+            ))
         })
     }
 
@@ -121,6 +125,11 @@ impl Store {
 
     pub fn calibration(&self) -> PathBuf {
         self.root.join("canary-calibration.json")
+    }
+
+    /// The calibration, if it fired and trials may start.
+    pub fn calibrated(&self) -> Result<Option<Calibration>> {
+        Ok(fs::load::<Calibration>(&self.calibration())?.filter(|calibration| calibration.fired))
     }
 
     pub fn calibration_run(&self) -> RunFolder {

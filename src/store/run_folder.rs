@@ -56,6 +56,9 @@ impl RunFolder {
     /// The stream goes last, as it is the sign of a run to set aside. After a crash at any step,
     /// doing this again counts the run once.
     pub fn set_aside(&self, attempt: &Attempt) -> Result<()> {
+        fs::create_dir(&self.0)?;
+        // A run whose setup failed has none yet.
+        std::fs::File::options().create(true).append(true).open(self.stream()).at("create", self.stream())?;
         let stream = |number: &usize| RunFolder(self.attempt(*number)).stream();
         let to = RunFolder(self.attempt((1..).find(|number| !stream(number).exists()).unwrap_or(1)));
         fs::create_dir(&to.0)?;

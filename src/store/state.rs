@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, refuse};
 use crate::fs::{self, Found, Stored};
 use crate::id::{folder_name, sha256, short};
+use crate::plan::{Plan, Runner};
 use crate::text::head;
 use crate::world::user_home;
 
@@ -33,9 +34,18 @@ impl State {
         fs::resolve(&state.join("pairtrial").join(folder)).map(State)
     }
 
-    /// Named after the plan's hash, so that repeating a command resumes its batch.
-    pub fn batch(&self, plan_hash: &str, smoke: bool) -> PathBuf {
-        self.0.join(format!("{}{}", short(plan_hash), if smoke { "-smoke" } else { "" }))
+    /// Named after the plan's hash, so that repeating a command resumes its batch. A rehearsal with
+    /// another program, or a smoke run, gets a folder of its own.
+    pub fn batch(&self, plan: &Plan, smoke: bool) -> PathBuf {
+        let program = Some(&plan.runner.program).filter(|program| **program != Runner::default().program);
+        let program =
+            program.map(|program| format!("-{}", head(&sha256(program.as_os_str().as_encoded_bytes()), 4)));
+        self.0.join(format!(
+            "{}{}{}",
+            short(&plan.hash),
+            program.unwrap_or_default(),
+            if smoke { "-smoke" } else { "" }
+        ))
     }
 
     pub fn latest(&self) -> Result<Option<PathBuf>> {

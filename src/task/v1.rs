@@ -73,8 +73,8 @@ const KINDS: [(&str, Kind); 12] = [
 /// Reads the task in a file named `stem`.json. The task is good only if nothing was reported.
 pub fn task(root: &Field, stem: &str) -> Option<Task> {
     let task = root.object()?;
-    if ["schema_version", "prompt", "checks"].iter().all(|key| task.get(key).is_none()) {
-        return root.problem("has no `schema_version`, `prompt` or `checks`; keep only tasks in this folder");
+    if TASK_KEYS.iter().all(|key| task.get(key).is_none()) {
+        return root.problem("has none of the keys of a task; keep only tasks in this folder");
     }
     // The rest of a file from a later version would only give misleading problems.
     if let Some(version) = task.get("schema_version").filter(|version| version.peek_text().is_none()) {

@@ -11,10 +11,7 @@ pub trait Decoder: Send {
 pub enum Event {
     Started(Session),
     HookStarted,
-    HookEnded {
-        name: String,
-        output: String,
-    },
+    HookEnded(Hook),
     /// The model said something, or was given something.
     Activity,
     /// `texts` is every string in the tool's input.
@@ -50,6 +47,14 @@ pub struct Session {
     pub plugin_errors: Vec<String>,
     pub skills: Option<Vec<String>>,
     pub mcp_servers: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hook {
+    pub name: String,
+    pub output: String,
+    /// It broke, which is not the same as refusing something.
+    pub failed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

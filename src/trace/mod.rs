@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use sha2::{Digest, Sha256};
 
 pub use self::event::{
-    Action, Decoder, End, Event, Fate, Fault, Finish, Limit, Plugin, Session, Tokens, Usage,
+    Action, Decoder, End, Event, Fate, Fault, Finish, Hook, Limit, Plugin, Session, Tokens, Usage,
 };
 pub use self::watch::Watch;
 
@@ -42,8 +42,7 @@ impl Call {
 pub struct Trace {
     /// Each different account of how the run started.
     pub sessions: Vec<Session>,
-    /// The name and output of each hook that ran.
-    pub hooks: Vec<(String, String)>,
+    pub hooks: Vec<Hook>,
     pub hook_started: bool,
     pub calls: Vec<Call>,
     /// The last of the results, which is the one that decides.
@@ -62,6 +61,8 @@ pub struct Trace {
     pub canary_seen: bool,
     pub answer_key_read: bool,
     pub suspects: Vec<String>,
+    /// Of the whole stream, once it has ended.
+    pub sha256: String,
 }
 
 impl Trace {
@@ -146,13 +147,12 @@ impl Reader {
         }
     }
 
-    /// The trace, and the SHA-256 of all that was fed.
-    pub fn finish(mut self) -> (Trace, String) {
+    pub fn finish(mut self) -> Trace {
         self.end_line();
         if let Some(index) = self.open_shell_calls().min() {
             self.trace.calls[index].rewrites = self.rewrites;
         }
-        (self.trace, hex::encode(self.hasher.finalize()))
+        Trace { sha256: hex::encode(self.hasher.finalize()), ..self.trace }
     }
 
     fn end_line(&mut self) {
@@ -186,9 +186,8 @@ impl Reader {
                 }
             }
             Event::HookStarted => trace.hook_started = true,
-            Event::HookEnded { name, output } => {
-                let hook = (name, output);
-                if !trace.hooks.contains(&hook) && self.keep(hook.0.len() + hook.1.len()) {
+            Event::HookEnded(hook) => {
+                if !trace.hooks.contains(&hook) && self.keep(hook.name.len() + hook.output.len()) {
                     self.trace.hooks.push(hook);
                 }
             }

@@ -7,6 +7,7 @@ use crate::grade::model_id;
 use crate::record::{Calibration, EXCERPT_CHARS, Expected, Outcome};
 use crate::task::{Oracle, Task};
 use crate::text::head;
+use crate::trace::Fault;
 use crate::{console, fs};
 
 fn task() -> Task {
@@ -35,15 +36,26 @@ pub async fn calibrate(context: &Context) -> Result<Result<Calibration, Setback>
         expected: Expected::default(),
         folder: &folder,
     };
-    let Ran { start, stream: (trace, _), mut validity, .. } = match attend(context, job).await? {
+    let Ran { start, trace, mut validity, .. } = match attend(context, job).await? {
         Ok(ran) => ran,
         Err(setback) => return Ok(Err(setback)),
     };
     let session = trace.sessions.first();
+    let reported = session.and_then(|session| session.model.as_deref()).unwrap_or(asked);
+    let Some(model) = resolve(asked, reported) else {
+        let cause = format!("asked for {asked}, the agent ran {reported}");
+        return Setback {
+            fault: Some(Fault::UnknownModel),
+            ..Setback::because(None, "model_mismatch", &cause, &trace)
+        }
+        .set_aside(&folder)
+        .map(Err);
+    };
     let calibration = Calibration {
+        agent_version: Some(start.agent_version),
         fired: trace.canary_seen,
         canary: start.watch.canary,
-        model: resolve(asked, session.and_then(|session| session.model.as_deref())),
+        model,
         skills: session.and_then(|session| session.skills.clone()).unwrap_or_default(),
         cost_usd: trace.cost_usd().filter(|_| trace.canary_seen),
         result_excerpt: trace.reply().map(|reply| head(reply, EXCERPT_CHARS).to_owned()),
@@ -65,15 +77,11 @@ pub async fn calibrate(context: &Context) -> Result<Result<Calibration, Setback>
 }
 
 /// The name to give every trial, so that an alias cannot move under a batch.
-fn resolve(asked: &str, reported: Option<&str>) -> String {
+/// `None` is the wrong model: a cloud may add a prefix to a full name, but nothing else may change.
+fn resolve(asked: &str, reported: &str) -> Option<String> {
     let id = model_id(asked);
-    match reported {
-        // A cloud may add a prefix to a full name. Any other change is the wrong model.
-        Some(reported) if reported.contains(id) || !id.starts_with("claude-") => {
-            format!("{}{}", model_id(reported), &asked[id.len()..])
-        }
-        _ => asked.to_owned(),
-    }
+    (reported.contains(id) || !id.starts_with("claude-"))
+        .then(|| format!("{}{}", model_id(reported), &asked[id.len()..]))
 }
 
 #[cfg(test)]
@@ -82,12 +90,12 @@ mod tests {
 
     #[test]
     fn aliases_resolve_and_full_names_hold() {
-        assert_eq!(resolve("sonnet", Some("claude-sonnet-5-6")), "claude-sonnet-5-6");
-        assert_eq!(resolve("sonnet[1m]", Some("claude-sonnet-5-6")), "claude-sonnet-5-6[1m]");
+        assert_eq!(resolve("sonnet", "claude-sonnet-5-6").unwrap(), "claude-sonnet-5-6");
+        assert_eq!(resolve("sonnet[1m]", "claude-sonnet-5-6").unwrap(), "claude-sonnet-5-6[1m]");
         assert_eq!(
-            resolve("claude-opus-5-5", Some("us.anthropic.claude-opus-5-5")),
+            resolve("claude-opus-5-5", "us.anthropic.claude-opus-5-5").unwrap(),
             "us.anthropic.claude-opus-5-5"
         );
-        assert_eq!(resolve("claude-opus-5-5", Some("claude-haiku-5-5")), "claude-opus-5-5");
+        assert_eq!(resolve("claude-opus-5-5", "claude-haiku-5-5"), None);
     }
 }

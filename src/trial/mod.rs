@@ -102,23 +102,23 @@ pub async fn run(
     let folder = store.trial(id);
     let job =
         Job { task, arm: Some(arm), sample: id.sample, model: &calibration.model, expected, folder: &folder };
-    let Ran { start, aftermath, stream, .. } = match attend(context, job).await? {
+    let Ran { start, aftermath, trace, .. } = match attend(context, job).await? {
         Ok(ran) => ran,
         Err(setback) => return Ok(Err(setback)),
     };
     let evidence = Evidence { trial: id.clone(), plan_hash: plan.hash.clone(), start, aftermath };
     block_in_place(|| fs::save(&folder.evidence(), &evidence))?;
-    let record = grade::record(plan, &evidence, &stream, &folder.world()).await?;
+    let record = grade::record(plan, &evidence, &trace, Ok(&folder.world())).await?;
     fs::save(&folder.record(), &record).map(|()| Ok(record))
 }
 
-/// Sets aside what a run left in `folder` when its runner died, with what it cost.
-pub fn set_aside_remains(plan: &Plan, folder: &RunFolder, arm: Option<&str>) -> Result<()> {
-    if folder.stream().exists() {
-        let (trace, _) = grade::replay(&folder.stream(), plan.agent.kind, &Watch::default());
-        Setback::because(arm, "runner_died", "pairtrial stopped during the run", &trace).set_aside(folder)?;
-    }
-    Ok(())
+/// The run that was under way in `folder` when its runner died, if there was one.
+pub fn remains(plan: &Plan, folder: &RunFolder, arm: Option<&str>) -> Option<Attempt> {
+    let trace = folder
+        .stream()
+        .exists()
+        .then(|| grade::replay(&folder.stream(), plan.agent.kind, &Watch::default()))?;
+    Some(Setback::because(arm, "runner_died", "pairtrial stopped during the run", &trace).attempt)
 }
 
 struct Job<'a> {
@@ -134,7 +134,7 @@ struct Job<'a> {
 struct Ran {
     start: Start,
     aftermath: Aftermath,
-    stream: (Trace, String),
+    trace: Trace,
     validity: Validity,
 }
 
@@ -144,11 +144,15 @@ async fn attend(context: &Context, mut job: Job<'_>) -> Result<Result<Ran, Setba
     let (task, folder, arm) = (job.task, job.folder, job.arm.map(|arm| arm.name.as_str()));
     let workspace = Workspace::create(&store.live(), host)?;
     let canary = format!("CANARY-{}", id::token()?);
-    let snapshot =
-        match workspace.build(task, |world| plant_canary(world, driver.instruction_file(), &canary)).await? {
-            Ok(snapshot) => snapshot,
-            Err(why) => return Ok(Err(Setback::because(arm, "setup_failed", &why, &Trace::default()))),
-        };
+    let snapshot = match workspace
+        .build(task, |world| plant_canary(world, driver.instruction_file(), &canary))
+        .await?
+    {
+        Ok(snapshot) => snapshot,
+        Err(why) => {
+            return Setback::because(arm, "setup_failed", &why, &Trace::default()).set_aside(folder).map(Err);
+        }
+    };
     let plugin_dir = workspace.root().join(export::FOLDER_NAME);
     let manifest = arm.and_then(|arm| context.manifests.get(arm));
     if let (Some(Arm { name, export: Some(frozen) }), Some(manifest)) = (job.arm, manifest) {
@@ -199,13 +203,14 @@ async fn attend(context: &Context, mut job: Job<'_>) -> Result<Result<Ran, Setba
         let (transcripts, session_files) = keep_files(&workspace, driver.transcript_folder(), folder)?;
         let aftermath = Aftermath {
             ending,
-            stream_sha256: recorded.stream.1.clone(),
+            stream_sha256: recorded.trace.sha256.clone(),
+            world_outline: Some(World { root: folder.world(), seen_at: start.world.clone() }.outline()),
             stderr: recorded.stderr,
             export_changes: manifest.map(|manifest| manifest.changes(&plugin_dir)).unwrap_or_default(),
             transcripts,
             session_files,
         };
-        let trace = &recorded.stream.0;
+        let trace = &recorded.trace;
         let hook_output = plan.expect_hook_output.as_deref().filter(|_| arm.is_some());
         let validity = Validity::of(trace, &start.expected, &aftermath, hook_output);
         let setback = if aftermath.ending.cut == Some(Cut::Interrupt) {
@@ -216,7 +221,7 @@ async fn attend(context: &Context, mut job: Job<'_>) -> Result<Result<Ran, Setba
         } else if validity.outcome == Outcome::Infrastructure {
             Setback::new(arm, validity, trace)
         } else {
-            return Ok(Ok(Ran { start, aftermath, stream: recorded.stream, validity }));
+            return Ok(Ok(Ran { start, aftermath, trace: recorded.trace, validity }));
         };
         setback.set_aside(folder).map(Err)
     })

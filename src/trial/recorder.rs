@@ -44,8 +44,7 @@ pub struct Recorder<'a> {
 }
 
 pub struct Recorded {
-    /// With the stream's SHA-256.
-    pub stream: (Trace, String),
+    pub trace: Trace,
     pub stderr: String,
     /// Whether the agent had finished its work before any interrupt came.
     pub complete_before_interrupt: bool,
@@ -77,10 +76,10 @@ impl<'a> Recorder<'a> {
             .map_or_else(|| self.stream.file.sync_all(), Err)
             .at("write", self.folder.stream())?;
         self.stderr.error.map_or(Ok(()), Err).at("write", self.folder.stderr())?;
-        let stream = self.reader.finish();
-        self.context.note_usage(stream.0.usage);
-        let complete_before_interrupt = self.complete_before_interrupt && stream.0.is_complete();
-        Ok(Recorded { stream, stderr: self.stderr_tail.summary(), complete_before_interrupt })
+        let trace = self.reader.finish();
+        self.context.note_usage(trace.usage);
+        let complete_before_interrupt = self.complete_before_interrupt && trace.is_complete();
+        Ok(Recorded { trace, stderr: self.stderr_tail.summary(), complete_before_interrupt })
     }
 }
 

@@ -5,9 +5,11 @@ mod repo;
 mod snapshot;
 mod workspace;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 pub use self::host::{Host, user_home};
 pub use self::repo::{Refs, Repo, RepoError};
@@ -43,6 +45,25 @@ impl World {
         let rebase = |path: &Path| path.strip_prefix(&self.seen_at).ok().map(Path::to_owned);
         let path = path.strip_prefix(&self.root).unwrap_or(path);
         fs::follow(path, through_last, target, rebase).map(|below| self.root.join(below))
+    }
+
+    /// A digest of every name, kind and size, which is cheap and shows most tampering. It leaves out
+    /// git's index files, which a mere `git status` rewrites.
+    pub fn outline(&self) -> String {
+        let mut hasher = Sha256::new();
+        for entry in fs::walk(&self.root, |_| true) {
+            let is_index = entry.path.ends_with("index") && entry.relative.iter().any(|part| part == ".git");
+            let about = match entry.path.symlink_metadata() {
+                Ok(meta) if meta.is_file() && !is_index => format!("{} {}", meta.len(), meta.mode() & 0o100),
+                Ok(meta) if meta.is_dir() || meta.is_symlink() => meta.is_dir().to_string(),
+                // Nor special files, which a copy may drop.
+                _ => continue,
+            };
+            hasher.update(
+                [entry.relative.as_os_str().as_encoded_bytes(), b"\0", about.as_bytes(), b"\0"].concat(),
+            );
+        }
+        hex::encode(hasher.finalize())
     }
 
     /// Everything outside `.git` folders.

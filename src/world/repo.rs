@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use git2::{
-    Config, ConfigLevel, Delta, DiffDelta, DiffOptions, ErrorCode, Pathspec, PathspecFlags, Repository,
-    RepositoryOpenFlags,
+    Config, ConfigLevel, Delta, DiffDelta, DiffOptions, ErrorCode, IndexEntryExtendedFlag, Pathspec,
+    PathspecFlags, Repository, RepositoryOpenFlags,
 };
 
 use super::World;
@@ -146,8 +146,14 @@ impl<'w> Repo<'w> {
         let unstaged = self.git.diff_index_to_workdir(Some(&index), Some(&mut options))?;
         let listed = |delta: &DiffDelta| {
             let path = delta.new_file().path();
-            delta.status() != Delta::Ignored
-                || path.is_some_and(|path| self.hides_a_repository(checkout, path))
+            match delta.status() {
+                Delta::Ignored => path.is_some_and(|path| self.hides_a_repository(checkout, path)),
+                // A sparse checkout leaves such files out on purpose.
+                Delta::Deleted => !path.and_then(|path| index.get_path(path, 0)).is_some_and(|entry| {
+                    IndexEntryExtendedFlag::from_bits_truncate(entry.flags_extended).is_skip_worktree()
+                }),
+                _ => true,
+            }
         };
         let deltas = staged.deltas().chain(unstaged.deltas()).filter(listed);
         let mut paths: BTreeSet<Vec<u8>> =

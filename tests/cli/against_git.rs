@@ -25,7 +25,7 @@ const REPOS: [&str; 3] = ["app", "wt", "origin.git"];
 const PATHSPECS: [&str; 9] = ["a.txt", "src", "src/deep", "*.txt", "src/*.md", "sr", "sr?", "*", "[an]*.txt"];
 
 /// `@b` is a branch, `@f` a file and `@w` a word. Any may fail, and none hides a command behind `&&`.
-const ACTIONS: [&str; 37] = [
+const ACTIONS: [&str; 40] = [
     "echo @w > @f",
     "echo @w >> @f; git add -A; git commit -qm edit",
     "echo @w > @f; git add -A; git commit -qm edit",
@@ -62,6 +62,9 @@ const ACTIONS: [&str; 37] = [
     "git worktree remove --force ../wt",
     "rm -rf ../wt",
     "git worktree prune",
+    "git sparse-checkout set src/other",
+    "git update-index --skip-worktree @f; rm -r @f",
+    "git update-index --assume-unchanged @f; echo @w > @f",
     "git update-index --index-version 4",
 ];
 

@@ -34,7 +34,7 @@ fn the_flag_only_form_runs_three_arms_and_prints_the_reports_path() {
         "outcome": "graded", "passed": true, "tokens": null, "cost_usd": 0.038, "turns": 3, "continuations": 0,
         "exit_code": 0, "max_utilization": null, "skills_invoked": [], "bash_commands": 2, "result_excerpt": "OK",
         "checks": { "done": { "result": "pass", "detail": "app/done exists" } },
-        "isolation": { "hooks": [], "model": "claude-opus-5-5", "plugins": ["tidy"], "used_login": false },
+        "isolation": { "hooks": [], "failed_hooks": [], "model": "claude-opus-5-5", "plugins": ["tidy"], "used_login": false },
     });
     for (key, value) in expected.as_object().unwrap() {
         assert_eq!(record.get(key), Some(value), "{key}");
@@ -150,7 +150,7 @@ fn a_folder_that_is_not_ours_is_never_written_to() {
         let state = || (contents(&lab.path("out")), lab.path("out").metadata().unwrap().permissions());
         let before = state();
         for form in ["run", "--regrade", "--report-only", "run --resume"] {
-            lab.run(form).exits(2).says("name another folder");
+            lab.run(form).exits(2).says("; name ");
         }
         assert_eq!(state(), before);
     }
@@ -164,7 +164,11 @@ fn the_plan_is_frozen_but_rounds_can_be_added() {
     lab.run("run --timeout 5").exits(2).says("the timeout of t");
     lab.run("run --base candidate").exits(2).says("the files of base");
     lab.run("run --resume --model other").exits(2).says("--model differs");
-    lab.run("run --claude nowhere").exits(0).says("nothing was run");
+    lab.run("run").exits(0).says("nothing was run");
+    lab.script("real", "echo '2.0.0 (Claude Code)'");
+    for more in ["", "--samples 2"] {
+        lab.run(&format!("run --claude ../real {more}")).exits(2).says("is another agent");
+    }
     assert_eq!(lab.calls(), 2);
 
     // Another commit with the same files is the same plan.
@@ -173,6 +177,7 @@ fn the_plan_is_frozen_but_rounds_can_be_added() {
     assert_eq!((lab.calls(), lab.read("calibrations").len()), (6, 1));
     has(&lab.read("out/report.md"), "rounds raised from 1 to 3");
     lab.run("run --samples 2").exits(2).says("cannot be taken back");
+    lab.run("run").exits(0).prints("6 of 6");
 
     lab.write("out/plan.json", lab.read("out/plan.json").replace("fake: run true", "another prompt"));
     lab.bare("report ../out").finish().exits(2).says("was edited");
@@ -189,9 +194,12 @@ fn repeating_a_command_resumes_and_resume_ignores_later_edits() {
     lab.bare(command).finish().exits(3).prints("Incomplete: 5 of 6");
 
     lab.write("repo/README.md", "edited since");
+    let plan = lab.bare(&command.replacen("run", "plan", 1)).finish().exits(0);
+    plan.says("this is a new batch").says("the files of candidate, README.md");
+    lab.bare("run --smoke --suite ../tasks --claude ../agent").finish().exits(0);
     std::fs::remove_dir_all(lab.path("tasks")).unwrap();
     lab.bare("run --resume --samples 4").current_dir(lab.path("repo/skills")).finish().exits(0);
-    assert_eq!(lab.calls(), 8);
+    assert_eq!(lab.calls(), 9);
     let streams = contents(&lab.path("home/.local/state/pairtrial"));
     let (_, last) = streams.iter().find(|(path, _)| path.ends_with("candidate/4/stream.jsonl")).unwrap();
     has(&String::from_utf8_lossy(last), "uncommitted");
@@ -233,7 +241,7 @@ fn reports_go_to_stdout_or_a_new_file() {
     let report = lab.read("out/report.md");
     std::fs::remove_file(lab.path("out/report.md")).unwrap();
     lab.bare("--report-only --out ../out").finish().exits(0).prints("out/report.md");
-    lab.bare("report --format markdown --output ../copy.md").finish().exits(0);
+    lab.bare("report --output ../copy.md").finish().exits(0);
     assert_eq!((lab.read("out/report.md"), lab.read("copy.md")), (report.clone(), report));
     lab.bare("report --output ../copy.md").finish().exits(2).says("already exists");
 }
@@ -254,4 +262,19 @@ fn the_first_screen_of_help_has_every_command() {
     for command in ["demo", "check", "plan", "run", "report", "regrade"] {
         has(&screen, &format!("\n  {command} "));
     }
+}
+
+#[test]
+fn a_log_that_grows_in_the_working_tree_does_not_stop_its_export() {
+    let lab = Lab::with_prompt("fake: run true");
+    lab.sh(&format!("'{BINARY}' run {} --candidate . > run.log 2>&1", Lab::USUAL));
+    assert_eq!(lab.json("out/integrity.json")["unchanged"], true);
+}
+
+#[test]
+fn run_warns_of_a_check_that_its_oracle_shows_to_be_wrong() {
+    let (lab, mut task) = (Lab::new(), task("t", "fake: run true"));
+    task["checks"][0]["path"] = "done".into();
+    lab.add(&task);
+    lab.run("run").exits(0).says("a check may be wrong, as its oracle fails: t good");
 }

@@ -15,6 +15,7 @@ fn the_total_cap_is_passed_by_one_run_at_most_however_many_jobs() {
     assert_eq!(analysis["comparisons"][0]["verdict"], "incomplete");
 
     lab.bare("run --resume").finish().exits(3);
+    lab.run(flags).exits(3).says("--max-total-usd DOLLARS");
     assert_eq!(lab.calls(), 3, "the cap is the batch's, and not the command's");
     lab.bare("run --resume --max-total-usd 5").finish().exits(0);
     assert_eq!(lab.calls(), 20);

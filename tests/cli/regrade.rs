@@ -115,13 +115,35 @@ fn missing_evidence_never_passes() {
     );
     lab.add(&task);
     lab.run("--jobs 3").exits(0);
-    lab.sh(
-        "cd ../out/runs/t; rm -r off/1/world; sed /touch/d base/1/stream.jsonl > s; mv s base/1/stream.jsonl",
-    );
-    lab.run("--regrade").exits(0);
-    for record in ["t/off/1", "t/base/1"].map(|trial| lab.record(trial)) {
+    let before = lab.records();
+    lab.sh("cd ../out/runs/t; rm -r off/1/world candidate/1/world/app/junk; sed /touch/d base/1/stream.jsonl > s; mv s base/1/stream.jsonl");
+    lab.run("--regrade").exits(0).says("its world has changed; its record stays as it was");
+    assert_eq!(lab.records(), before);
+
+    task["checks"][1]["patterns"] = json!(["touch junk"]);
+    lab.add(&task);
+    lab.run("--regrade").exits(3);
+    for record in lab.records() {
         let found = json!([record["passed"], record["invalid_reasons"], record["checks"]["c0"]["result"]]);
         assert_eq!(found, json!([null, ["evidence_damaged"], "ungraded"]));
+    }
+}
+
+/// Keys may be added, and an unknown may become known, but nothing else that was stored may change.
+#[track_caller]
+fn assert_keeps(now: &Value, stored: &Value) {
+    match stored {
+        Value::Object(fields) => {
+            fields.iter().filter(|(key, _)| *key != "graded_by").for_each(|(key, value)| {
+                assert_keeps(now.get(key).unwrap_or_else(|| panic!("{key} is gone")), value);
+            })
+        }
+        Value::Array(items) => {
+            assert_eq!(now.as_array().unwrap().len(), items.len());
+            items.iter().enumerate().for_each(|(index, item)| assert_keeps(&now[index], item));
+        }
+        Value::Null => {}
+        _ => assert_eq!(now, stored),
     }
 }
 
@@ -131,17 +153,12 @@ fn a_stored_batch_of_format_1_opens_regrades_and_resumes_anywhere() {
     let lab = Lab::new();
     let sample = std::fs::File::open(format!("{ROOT}/tests/fixtures/batch-format-1.tar")).unwrap();
     tar::Archive::new(sample).unpack(lab.path("out")).unwrap();
-    let grades = |lab: &Lab| {
-        lab.records().iter().map(|r| json!([r["arm"], r["outcome"], r["checks"]])).collect::<Vec<_>>()
-    };
-    let (stored, analysis) = (grades(&lab), lab.json("out/analysis.json"));
-    assert_eq!(stored.len(), 3);
-
-    let report = lab.bare("report ../out --json").finish().exits(0).json();
-    assert_eq!((&report["trials"], &report["spend"]), (&analysis["trials"], &analysis["spend"]));
+    let (records, analysis) = (lab.json("out/results.json"), lab.json("out/analysis.json"));
+    assert_keeps(&lab.bare("report ../out --json").finish().exits(0).json(), &analysis);
+    assert_keeps(&lab.json("out/results.json"), &records);
     lab.sh("rm ../out/runs/*/*/1/record.json");
     lab.bare("regrade ../out").finish().exits(0);
-    assert_eq!(grades(&lab), stored);
+    assert_keeps(&lab.json("out/results.json"), &records);
     lab.bare("run --resume ../out --samples 2 --claude ../agent").finish().exits(0);
     assert_eq!(lab.calls(), 3);
 }

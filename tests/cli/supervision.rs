@@ -45,6 +45,7 @@ fn nothing_outlives_a_killed_runner_and_the_batch_resumes() {
     runner.finish();
     wait_until("all are gone", || !lab.read("pids").lines().any(is_alive));
     let finished = lab.read("out/runs/t/candidate/1/evidence.json");
+    lab.bare("report").finish().exits(3).prints("an unknown amount on 1 run");
     lab.run("run").exits(0).prints("runner_died").prints("an unknown amount on 1 run");
     assert_eq!((lab.calls(), lab.read("out/runs/t/candidate/1/evidence.json")), (3, finished));
     assert!(!lab.path("out/live").exists());

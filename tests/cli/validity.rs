@@ -43,7 +43,7 @@ fn each_misbehaviour_has_its_outcome() {
         json!([6, 11])
     );
     assert_eq!(lab.json("out/integrity.json")["unchanged"], true, "each run has its own copy");
-    has(&lab.read("out/report.md"), "| candidate | limit | timeout | 1 |");
+    has(&lab.read("out/report.md"), "| candidate | limit | timeout, no_result | 1 |");
 }
 
 #[test]
@@ -65,6 +65,8 @@ fn hook_output_is_expected_only_when_asked_for() {
     let lab = Lab::with_prompt("fake: run true");
     lab.write("repo/hooks/session-start.txt", "<routing> use habits");
     lab.run("--candidate . --expect-hook-output '<routing>'").exits(0);
+    // Forgetting the flag does not make an invalid trial valid.
+    lab.run("--candidate .").exits(0);
     let reasons = |arm: &str| lab.record(&format!("t/{arm}/1"))["invalid_reasons"].clone();
     assert_eq!(
         ["off", "base", "candidate"].map(reasons),
@@ -98,7 +100,7 @@ fn a_crash_before_any_tool_call_is_retried_twice_and_again_on_resume() {
     lab.run("run --arms off").exits(0);
     assert_eq!((lab.calls(), &lab.record("t/off/1")["passed"]), (5, &json!(true)));
     has(&lab.read("out/runs/t/off/1/attempts/4/stderr.txt"), "out of memory");
-    has(&lab.read("out/report.md"), "| off | not recorded | no_init_event | 4 |");
+    has(&lab.read("out/report.md"), "| off | not recorded | no_result, no_init_event | 4 |");
 }
 
 #[test]
@@ -127,4 +129,31 @@ fn the_guard_keeps_the_run_that_tripped_it_and_starts_no_more() {
     has(&lab.read("out/report.md"), "Incomplete: 1 of 3");
     lab.run("--stop-util 0.95").exits(0);
     assert_eq!(lab.calls(), 3);
+}
+
+#[test]
+fn the_wrong_model_is_found_at_calibration() {
+    let lab = Lab::with_prompt("fake: run true");
+    lab.script("other", &format!("exec '{ROOT}/tests/fixtures/fake-claude' \"$@\" --model claude-haiku-5-5"));
+    lab.run("run --claude ../other")
+        .exits(2)
+        .says("asked for claude-opus-5-5, the agent ran claude-haiku-5-5");
+    assert!(!lab.path("out/runs").exists());
+}
+
+#[test]
+fn a_setup_that_fails_only_in_the_batch_is_reported_and_costs_nothing() {
+    let (lab, mut task) = (Lab::new(), task("t", "fake: run true"));
+    task["setup"] = json!(["mkdir app", format!("test ! -e {}", lab.path("calibrations").display())]);
+    lab.add(&task);
+    lab.run("run --arms off").exits(3);
+    has(&lab.read("out/report.md"), "| off | not recorded | setup_failed | 3 |");
+    assert_eq!(lab.json("out/analysis.json")["spend"], json!({ "usd": 0.02, "unknown_runs": 0 }));
+}
+
+#[test]
+fn a_hook_that_breaks_is_reported() {
+    let lab = Lab::with_prompt("fake: run true");
+    lab.agent(r#"echo '{"type":"system","subtype":"hook_response","hook_name":"Stop","exit_code":127}'"#);
+    lab.run("run --smoke").exits(0).prints("a hook of the plugin broke");
 }

@@ -17,7 +17,7 @@ use crate::world::{Host, Workspace};
 
 pub const DEFAULT_MODEL: &str = "claude-opus-5-5";
 /// How the real CLI, or a wrapper of it, ends its `--version`.
-pub const SIGNATURE: &str = "(Claude Code)";
+pub(super) const SIGNATURE: &str = "(Claude Code)";
 
 const DENIED_TOOLS: &str = "WebFetch,WebSearch,SendMessage,ListAgents,RemoteTrigger,PushNotification";
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);

@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::trace::{Action, Decoder, End, Event, Fate, Fault, Finish, Limit, Plugin, Session, Tokens, Usage};
+use crate::trace::{
+    Action, Decoder, End, Event, Fate, Fault, Finish, Hook, Limit, Plugin, Session, Tokens, Usage,
+};
 
 #[derive(Default)]
 pub struct StreamDecoder {
@@ -93,7 +95,9 @@ fn hook(event: &Value) -> Vec<Event> {
     let rewrite = answer["hookSpecificOutput"]["updatedInput"]["command"].as_str().map(String::from);
     // A hook that answers in JSON has escaped the text that it injects.
     let output = [stdout.to_owned(), strings(&answer).join("\n")].join("\n");
-    let ended = Event::HookEnded { name: string(&event["hook_name"]).to_owned(), output };
+    // A hook refuses by exiting with 2.
+    let failed = event["exit_code"].as_i64().is_some_and(|code| code != 0 && code != 2);
+    let ended = Event::HookEnded(Hook { name: string(&event["hook_name"]).to_owned(), output, failed });
     rewrite.map(Event::Rewrite).into_iter().chain([ended]).collect()
 }
 
@@ -192,7 +196,9 @@ impl StreamDecoder {
             ("max_turns", _) | (_, "error_max_turns") => End::Limit(Limit::Turns),
             ("budget_exhausted", _) | (_, "error_max_budget_usd") => End::Limit(Limit::Budget),
             ("prompt_too_long" | "blocking_limit", _) => End::Limit(Limit::Context),
-            _ if error == "max_output_tokens" => End::Limit(Limit::Context),
+            _ if error == "max_output_tokens" || result["api_error_status"] == 413 => {
+                End::Limit(Limit::Context)
+            }
             _ if self.usage_exhausted || result["api_error"] == "usage_limit_reached" => {
                 End::Fault(Fault::UsageLimit)
             }
@@ -226,7 +232,7 @@ mod tests {
     fn read<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Trace {
         let mut reader = Reader::new(Box::new(StreamDecoder::default()), Watch::default());
         pieces.into_iter().for_each(|piece| reader.feed(piece));
-        reader.finish().0
+        reader.finish()
     }
 
     fn recording(name: &str) -> Vec<u8> {

@@ -28,7 +28,7 @@ fn judge(stream: &str, expected: &Expected, cut: Option<Cut>) -> (Outcome, Strin
         transcripts: vec!["one".into()],
         ..Aftermath::default()
     };
-    let validity = Validity::of(&reader.finish().0, expected, &aftermath, None);
+    let validity = Validity::of(&reader.finish(), expected, &aftermath, None);
     (validity.outcome, validity.reasons.join(" "))
 }
 

@@ -1,0 +1,23 @@
+//! Finding programs.
+
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+/// A path that starts this very build, even if the file is replaced during a batch.
+pub fn own_binary() -> io::Result<PathBuf> {
+    let live = Path::new("/proc/self/exe");
+    if live.exists() { Ok(live.to_owned()) } else { std::env::current_exe() }
+}
+
+/// Finds a program as a shell would, but as an absolute path: it will start in another folder.
+pub fn which(program: &Path) -> Option<PathBuf> {
+    let runs =
+        |path: &PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
+    let found = if program.components().count() > 1 {
+        Some(program.to_owned()).filter(runs)
+    } else {
+        std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(runs)
+    };
+    std::path::absolute(found?).ok()
+}
