@@ -28,10 +28,14 @@ impl Error {
         }
     }
 
+    pub fn is_full_disk(&self) -> bool {
+        matches!(self, Error::Io { source, .. } if matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
+    }
+
     /// Blames the user's input, for a failure on a path that they named.
     pub fn into_input(self) -> Error {
         match self {
-            Error::Io { .. } => Error::Input(self.to_string()),
+            Error::Io { .. } if !self.is_full_disk() => Error::Input(self.to_string()),
             other => other,
         }
     }

@@ -1,7 +1,8 @@
 //! Files: atomic writes, versioned JSON, and walks that follow no link.
 
 use std::fs::{self, File, FileType, Permissions};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
@@ -137,6 +138,19 @@ pub fn sha256(path: &Path) -> io::Result<String> {
     Ok(hex::encode(hasher.finalize()))
 }
 
+/// A file with no name, which needs no room on disk where the system allows. Gives a path for it.
+pub fn anonymous(content: &[u8]) -> io::Result<(File, PathBuf)> {
+    #[cfg(target_os = "linux")]
+    let (mut file, folder) =
+        (File::from(rustix::fs::memfd_create("", rustix::fs::MemfdFlags::CLOEXEC)?), "/proc/self/fd");
+    #[cfg(not(target_os = "linux"))]
+    let (mut file, folder) = (tempfile::tempfile()?, "/dev/fd");
+    file.write_all(content)?;
+    file.rewind()?;
+    let path = Path::new(folder).join(file.as_raw_fd().to_string());
+    Ok((file, path))
+}
+
 pub fn create_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).at("create", path)
 }
@@ -188,25 +202,54 @@ pub fn unlock(folder: &Path) {
     }
 }
 
-/// Removes whatever is at `path`, even folders made read-only, as Go's module cache is.
+/// Removes whatever is at `path`, however deep, and even if it was made unreadable.
 pub fn remove(path: &Path) -> Result<()> {
-    let removed = if is_real_dir(path) {
-        fs::remove_dir_all(path).or_else(|_| {
-            unlock(path);
-            let unlocked = |entry: &Entry| {
-                unlock(&entry.path);
-                true
-            };
-            walk(path, unlocked).for_each(drop);
-            fs::remove_dir_all(path)
-        })
-    } else {
-        fs::remove_file(path)
-    };
-    match removed {
+    match if is_real_dir(path) { remove_tree(path) } else { fs::remove_file(path) } {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other.at("remove", path),
     }
+}
+
+/// `remove_dir_all` needs a stack frame and an open file for each level. This needs neither: it
+/// moves what lies deep up to the top, so that no path grows long.
+fn remove_tree(root: &Path) -> io::Result<()> {
+    const DEEP: usize = 512;
+    let (mut pending, mut emptied, mut moved) = (vec![root.to_owned()], Vec::new(), 0u64);
+    unlock(root);
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(&folder)? {
+            let mut path = entry?.path();
+            if !is_real_dir(&path) {
+                fs::remove_file(&path)?;
+                continue;
+            }
+            unlock(&path);
+            if path.as_os_str().len() > root.as_os_str().len() + DEEP {
+                let top = loop {
+                    moved += 1;
+                    let top = root.join(moved.to_string());
+                    if top.symlink_metadata().is_err() {
+                        break top;
+                    }
+                };
+                fs::rename(std::mem::replace(&mut path, top), &path)?;
+            }
+            pending.push(path);
+        }
+        emptied.push(folder);
+    }
+    emptied.iter().rev().try_for_each(fs::remove_dir)
+}
+
+/// An error if the file system of `path` has next to no room, so that writes may have been failing.
+pub fn ensure_room(path: &Path) -> Result<()> {
+    const SPARE_BYTES: u64 = 64 << 10;
+    let out_of_inodes =
+        nix::sys::statvfs::statvfs(path).is_ok_and(|stat| stat.files() > 0 && stat.files_available() < 8);
+    if out_of_inodes || fs2::available_space(path).is_ok_and(|bytes| bytes < SPARE_BYTES) {
+        return Err(io::ErrorKind::StorageFull.into()).at("write to", path);
+    }
+    Ok(())
 }
 
 /// Folds away `.` and `..` without asking the file system.

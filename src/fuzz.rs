@@ -3,6 +3,7 @@
 use crate::driver::Kind;
 use crate::grade::Validity;
 use crate::pattern::Pattern;
+use crate::secret::Secrets;
 use crate::trace::{Reader, Watch};
 use crate::{shell, task};
 
@@ -28,10 +29,20 @@ pub fn fuzz(parser: &str, input: &[u8]) {
                 guarded: vec!["/world".into()],
                 ..Watch::default()
             };
-            let mut reader = Reader::new(Kind::Claude.decoder(), watch);
+            let mut reader = Reader::new(Kind::Claude.decoder(), watch, 8000);
             input.chunks(97).for_each(|piece| reader.feed(piece));
             let validity = Validity::of(&reader.finish(), &Default::default(), &Default::default(), None);
             assert_eq!(validity.reasons.is_empty(), validity.cause.is_none());
+        }
+        "secret" => {
+            let (settings, output) = text.split_once('\0').unwrap_or((&text, &text));
+            let mut secrets = Secrets::default();
+            secrets.add_settings(settings);
+            let mut redactor = secrets.redactor();
+            let mut pieces: Vec<u8> =
+                output.as_bytes().chunks(7).flat_map(|piece| redactor.push(piece)).collect();
+            pieces.extend(redactor.finish());
+            assert_eq!(String::from_utf8_lossy(&pieces), secrets.redact(output));
         }
         other => panic!("there is no parser named {other:?}"),
     }

@@ -21,6 +21,8 @@ mod plan;
 mod process;
 mod record;
 mod report;
+mod sandbox;
+mod secret;
 mod shell;
 mod stats;
 mod store;

@@ -54,6 +54,7 @@ async fn pause(context: &Context, length: Duration) {
 fn stop_for(error: Error) -> Result<Stop> {
     match error {
         Error::Interrupted => Ok(Stop::Interrupted),
+        _ if error.is_full_disk() => Ok(Stop::Machine(format!("the disk is full; make room ({error})"))),
         Error::Io { .. } => Ok(Stop::Machine(error.to_string())),
         other => Err(other),
     }

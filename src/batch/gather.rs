@@ -106,7 +106,7 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
             }
             let evidence = evidence(store, plan, &folder)?;
             let (trace, world) =
-                (grade::replay(&folder.stream(), plan.agent.kind, &evidence.start.watch), folder.world());
+                (grade::replay(&folder.stream(), plan, &evidence.start.watch), folder.world());
             let damage = grade::damage(&evidence, &trace, &world);
             if let Some(damage) = damage {
                 let then = if current.is_some() { "its record stays as it was" } else { "it is not scored" };

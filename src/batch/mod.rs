@@ -161,25 +161,29 @@ impl Batch {
         self.freeze()?;
         on_start(&self.store);
         let Some(driver) = driver.filter(|_| !pending.is_empty()) else {
+            self.clear_live();
             console::note("every planned trial is already recorded; nothing was run");
             return Ok((self.report(&host.interrupts).await?, None));
         };
 
-        let manifests = self.place_exports(&exports)?;
-        self.clear_remains(&pending)?;
-        let ledger = gather::ledger(&self.store, &self.plan, Grading::Needed, &host.interrupts).await?;
+        let (plan, store, manifests) = (self.plan.clone(), self.store.clone(), self.place_exports(&exports)?);
+        let (usage, disk_was_full) = Default::default();
+        let context = Arc::new(Context { plan, store, manifests, driver, host, usage, disk_was_full });
+        self.recover(&context)?;
+        let pending = self.pending();
+        let ledger =
+            gather::ledger(&self.store, &self.plan, Grading::Needed, &context.host.interrupts).await?;
+        let label = if self.plan.simulated { " (simulated)" } else { "" };
         console::note(format_args!(
-            "{} to run{} in {}",
+            "{} to run{label} in {}",
             count(pending.len(), "trial"),
-            if self.plan.simulated { " (simulated)" } else { "" },
             self.store.root().display()
         ));
-        let (plan, store) = (self.plan.clone(), self.store.clone());
-        let context = Arc::new(Context { plan, store, manifests, driver, host, usage: Default::default() });
         let stop = play(&context, &ledger, max_runs, pending).await;
 
         // Whatever stopped it, what was paid for gets its report.
-        let results = self.clear_remains(&self.pending()).and(self.report(&Interrupts::never()).await);
+        self.recover(&context).unwrap_or_else(console::warn);
+        let results = self.report(&Interrupts::never()).await;
         let stop = if context.host.interrupts.raised() { Some(Stop::Interrupted) } else { stop? };
         results.map(|results| {
             let stop = stop.filter(|_| !results.analysis.complete);
@@ -216,16 +220,18 @@ impl Batch {
         Ok(manifests)
     }
 
-    /// Accounts for the runs that were under way when a runner died or failed.
-    fn clear_remains(&self, pending: &[TrialId]) -> Result<()> {
-        let calibration = self.store.calibrated()?.is_none().then(|| (self.store.calibration_run(), None));
-        for (folder, arm) in
-            pending.iter().map(|id| (self.store.trial(id), Some(id.arm.as_str()))).chain(calibration)
-        {
-            trial::remains(&self.plan, &folder, arm).map_or(Ok(()), |attempt| folder.set_aside(&attempt))?;
+    /// Settles the runs that were under way when a runner died or failed, and only then clears `live`.
+    fn recover(&self, context: &Context) -> Result<()> {
+        self.pending().iter().try_for_each(|id| trial::recover(context, Some(id)))?;
+        if self.store.calibrated()?.is_none() {
+            trial::recover(context, None)?;
         }
-        fs::remove(&self.store.live()).unwrap_or_else(console::warn);
+        self.clear_live();
         Ok(())
+    }
+
+    fn clear_live(&self) {
+        fs::remove(&self.store.live()).unwrap_or_else(console::warn);
     }
 
     /// Rebuilds the reports from the records, and saves them if we hold the lock.
@@ -264,7 +270,7 @@ impl Batch {
         let watch = fs::load::<Evidence>(&folder.evidence())?
             .map(|evidence| evidence.start.watch)
             .unwrap_or_default();
-        Ok(grade::replay(&folder.stream(), self.plan.agent.kind, &watch))
+        Ok(grade::replay(&folder.stream(), &self.plan, &watch))
     }
 }
 

@@ -6,6 +6,7 @@ use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::plan::{BASE, CANDIDATE, OFF};
+use crate::sandbox::Rung;
 use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS};
 
 const GROUPS: [(&str, &[&str]); 4] = [
@@ -89,6 +90,29 @@ pub struct Flags {
     /// Text that a hook of the plugin must print, or the trial is invalid
     #[arg(long, value_name = "TEXT", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
     pub expect_hook_output: Option<String>,
+
+    /// How to contain setups and the agent [default: auto]
+    #[arg(long, value_name = "RUNG", help_heading = "The sandbox")]
+    #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(Rung::ALL.map(Rung::as_str))))]
+    pub sandbox: Option<String>,
+    /// Let them read this file or folder too; may repeat
+    #[arg(long, value_name = "PATH", help_heading = "The sandbox")]
+    pub allow_read: Vec<PathBuf>,
+    /// Let each trial change its own copy of the plugin
+    #[arg(long, help_heading = "The sandbox")]
+    pub plugin_writable: bool,
+    /// The agent's output in one trial [default: 1G]
+    #[arg(long, value_name = "SIZE", help_heading = "The sandbox", value_parser = size)]
+    pub max_stream_size: Option<u64>,
+    /// One line of that output [default: 16M]
+    #[arg(long, value_name = "SIZE", help_heading = "The sandbox", value_parser = size)]
+    pub max_line_size: Option<u64>,
+    /// Any file that it writes [default: 2G]
+    #[arg(long, value_name = "SIZE", help_heading = "The sandbox", value_parser = size)]
+    pub max_file_size: Option<u64>,
+    /// Its processes alive at once [default: 512]
+    #[arg(long, value_name = "N", help_heading = "The sandbox", value_parser = value_parser!(u32).range(4..))]
+    pub max_processes: Option<u32>,
 
     /// Dollars for one run [default: 3]
     #[arg(long, value_name = "X", help_heading = "Limits", value_parser = positive)]
@@ -195,6 +219,18 @@ fn positive(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|x: &f64| x.is_finite() && *x > 0.0)
         .ok_or("expected a number above 0, such as 2.5")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let text = text.to_ascii_uppercase();
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let power = ["", "K", "M", "G", "T"]
+        .iter()
+        .position(|&known| known == unit.trim().trim_end_matches("IB").trim_end_matches('B'));
+    let bytes = power.and_then(|power| number.parse::<u64>().ok()?.checked_mul(1 << (10 * power)));
+    bytes
+        .filter(|&bytes| bytes >= 64 << 10)
+        .ok_or("expected a whole number of bytes, K, M or G, and at least 64K")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -6,16 +6,18 @@ use serde_json::json;
 
 use super::args::{DemoFlags, Flags, Format};
 use super::resolve::{self, Resolved};
-use super::{Exit, Form, login, read};
+use super::{Exit, Form, contain, login, read};
 use crate::batch::{Access, Batch, Stop, Supplies};
 use crate::driver::Driver;
 use crate::driver::claude::Claude;
 use crate::error::{Result, refuse};
+use crate::plan::Runner;
 use crate::process::Interrupts;
 use crate::report::{self, Results};
+use crate::sandbox::{Limits, Rung};
 use crate::store::{State, Store};
 use crate::text::count;
-use crate::world::Host;
+use crate::world::{Host, Setting, choose_rung};
 use crate::{console, demo, fs, oracle, shell};
 
 /// The flag-only form's default for `--max-runs`.
@@ -25,8 +27,17 @@ pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<
     if flags.resume.is_some() {
         refuse!("--resume names a batch, and `check` reads task files; leave it out");
     }
-    let (_, tasks) = resolve::tasks(flags)?;
-    let problems = oracle::prove(&tasks, &Host::new(&flags.pass_env, interrupts)?).await?;
+    let (suites, tasks) = resolve::tasks(flags)?;
+    let Runner { pass_env, allow_read, .. } = resolve::runner(flags, Runner::default())?;
+    let repo = resolve::repository(flags.repo.as_deref()).ok().map(|repo| repo.root);
+    let setting = Setting {
+        rung: choose_rung(contain::asked(flags), &interrupts).await?,
+        limits: contain::limits(flags, Limits::default()),
+        pass_env,
+        allow_read,
+        sealed: contain::sealed(repo.as_ref(), &suites, None),
+    };
+    let problems = oracle::prove(&tasks, &Host::new(&setting, interrupts)?).await?;
     problems.iter().for_each(|problem| console::note(format_args!("oracle: {problem}")));
     if form == Form::Command {
         let trajectories = tasks.iter().map(|sourced| 1 + sourced.task.oracle.bad.len()).sum();
@@ -51,8 +62,8 @@ fn too_many_runs(flags: &Flags, form: Form, to_do: usize) -> Option<String> {
     })
 }
 
-pub fn plan(flags: &Flags, form: Form) -> Result<Exit> {
-    let Resolved { batch, tasks, .. } = resolve::batch(flags, form, Access::Look)?;
+pub async fn plan(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
+    let Resolved { batch, tasks, .. } = resolve::batch(flags, form, Access::Look, &interrupts).await?;
     let to_do = batch.runs_to_do()?;
     batch.plan.warnings().into_iter().chain(too_many_runs(flags, form, to_do)).for_each(console::warn);
     console::result(&match flags.json {
@@ -63,28 +74,37 @@ pub fn plan(flags: &Flags, form: Form) -> Result<Exit> {
 }
 
 pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
-    let Resolved { mut batch, tasks, exports } = resolve::batch(flags, form, Access::Write)?;
+    let Resolved { mut batch, tasks, exports } =
+        resolve::batch(flags, form, Access::Write, &interrupts).await?;
     if let Some(why) = too_many_runs(flags, form, batch.runs_to_do()?) {
         refuse!("{why}");
     }
     batch.plan.warnings().into_iter().for_each(console::warn);
     let (runner, simulated, repo) =
         (batch.plan.runner.clone(), batch.plan.simulated, batch.plan.repo.clone());
+    let setting = Setting {
+        rung: batch.plan.sandbox,
+        limits: batch.plan.limits,
+        pass_env: runner.pass_env.clone(),
+        allow_read: runner.allow_read.clone(),
+        sealed: contain::sealed(repo.as_ref(), &batch.plan.suites, Some(&batch.store)),
+    };
     let supplies = Supplies {
         exports,
         sources: tasks.into_iter().map(|sourced| (sourced.task.id, sourced.source)).collect(),
-        host: Host::new(&runner.pass_env, interrupts)?,
+        host: Host::new(&setting, interrupts)?,
         max_runs: flags.max_runs.or((form == Form::FlagsOnly).then_some(DEFAULT_MAX_RUNS)),
         prove_oracles: form == Form::Command && batch.is_new(),
     };
     let connect = async |host: &Host| -> Result<Box<dyn Driver>> {
         if simulated {
-            return demo::driver();
+            return demo::driver(host);
         }
         let login = login::choose(form, flags.use_login, runner.use_login, &host.interrupts).await?;
         let payer = login.describe().to_owned();
         let claude = Claude::connect(&runner.program, login, host).await?;
         console::note(format_args!("agent: {}, paid for by {payer}", claude.version()));
+        console::note(format_args!("sandbox: {}. Note that {}", setting.rung.as_str(), setting.rung.gaps()));
         Ok(Box::new(claude))
     };
     // Given a folder, the flag-only form writes nowhere else, as its users expect.
@@ -129,7 +149,9 @@ fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>) -> Exit {
 }
 
 pub async fn demo(flags: &DemoFlags, interrupts: Interrupts) -> Result<Exit> {
-    let (batch, results, stop) = demo::run(flags.out.as_deref(), Host::new(&[], interrupts)?).await?;
+    // It runs only our own commands, so it must work where no sandbox does.
+    let host = Host::new(&Setting::plain(Rung::None), interrupts)?;
+    let (batch, results, stop) = demo::run(flags.out.as_deref(), host).await?;
     console::note("");
     console::result(&read::render(&results, if flags.json { Format::Json } else { Format::Text })?)?;
     Ok(conclude(&batch, &results, stop))

@@ -1,6 +1,7 @@
 //! The command line: parse, resolve, call, print, and choose the exit code.
 
 mod args;
+mod contain;
 mod login;
 mod measure;
 mod read;
@@ -52,6 +53,9 @@ pub fn main() -> ExitCode {
     };
     let exit = result.unwrap_or_else(|error| {
         let (exit, prefix) = match error {
+            _ if error.is_full_disk() => {
+                (Exit::Incomplete, "the disk is full; make room, and repeat the command to go on: ")
+            }
             Error::Input(_) => (Exit::BadInput, "error: "),
             Error::Io { .. } | Error::Internal(_) => (Exit::Failed, "error: "),
             Error::Interrupted => (Exit::Interrupted, ""),
@@ -127,7 +131,7 @@ async fn with_flags(flags: &Flags, form: Form, usual: Mode, interrupts: Interrup
     let show = if flags.json { Show::Report(Format::Json) } else { Show::Path };
     match mode {
         Mode::Run => measure::run(flags, form, interrupts).await,
-        Mode::Plan => measure::plan(flags, form),
+        Mode::Plan => measure::plan(flags, form, interrupts).await,
         Mode::Check => measure::check(flags, form, interrupts).await,
         Mode::ReportOnly => read::report(store()?, show, None, &interrupts).await,
         Mode::Regrade => {

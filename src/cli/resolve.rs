@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::Form;
 use super::args::Flags;
+use super::{Form, contain};
 use crate::batch::{Access, Batch};
 use crate::driver::claude::DEFAULT_MODEL;
 use crate::driver::{Agent, Kind};
@@ -12,9 +12,12 @@ use crate::error::{Error, Result, refuse};
 use crate::export::{Export, Source};
 use crate::git::Repository;
 use crate::plan::{Arm, BASE, CANDIDATE, OFF, Plan, Runner};
+use crate::process::Interrupts;
+use crate::sandbox::{Limits, Rung};
 use crate::store::{State, Store};
 use crate::task::{self, Sourced};
 use crate::text::{nearest, some_of};
+use crate::world::choose_rung;
 use crate::{console, fs, shell};
 
 const DEFAULT_SUITE: &str = "eval/paired-tasks";
@@ -75,14 +78,15 @@ pub fn tasks(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
     Ok((suites.iter().map(|suite| fs::resolve(suite)).collect::<Result<_>>()?, tasks))
 }
 
-pub fn batch(flags: &Flags, form: Form, access: Access) -> Result<Resolved> {
-    match &flags.resume {
-        Some(named) => resumed(flags, named.as_deref(), access),
-        None => planned(flags, form, access),
-    }
+pub async fn batch(flags: &Flags, form: Form, access: Access, interrupts: &Interrupts) -> Result<Resolved> {
+    let Some(named) = &flags.resume else {
+        return planned(flags, form, access, contain::rung(flags, interrupts).await?);
+    };
+    let resolved = resumed(flags, named.as_deref(), access)?;
+    choose_rung(Some(resolved.batch.plan.sandbox), interrupts).await.map(|_| resolved)
 }
 
-fn planned(flags: &Flags, form: Form, access: Access) -> Result<Resolved> {
+fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<Resolved> {
     let repo = repository(flags.repo.as_deref());
     let wanted = arms(flags, form)?;
     let repo = match repo {
@@ -130,8 +134,12 @@ fn planned(flags: &Flags, form: Form, access: Access) -> Result<Resolved> {
         expect_hook_output: flags.expect_hook_output.clone(),
         max_total_usd: flags.max_total_usd,
         runner: runner(flags, Runner::default())?,
+        sandbox,
+        limits: contain::limits(flags, Limits::default()),
+        plugin_writable: flags.plugin_writable,
         ..Plan::new(agent, arms, tasks.iter().map(|sourced| sourced.task.clone()).collect())
-    };
+    }
+    .hashed();
     let store = match (&flags.out, &repo) {
         (Some(out), _) => Store::at(out)?,
         (None, Some(repo)) => Store::at(&State::of(&repo.root)?.batch(&plan, flags.smoke))?,
@@ -219,7 +227,7 @@ fn export(repo: &Repository, arm: &str, reference: &str, suites: &[PathBuf]) -> 
     Export::read(Source { repo: repo.clone(), commit }, &label, suites)
 }
 
-fn runner(flags: &Flags, usual: Runner) -> Result<Runner> {
+pub fn runner(flags: &Flags, usual: Runner) -> Result<Runner> {
     let program = match &flags.claude {
         // A later `--resume` may start from another folder.
         Some(path) if path.components().count() > 1 => {
@@ -228,9 +236,14 @@ fn runner(flags: &Flags, usual: Runner) -> Result<Runner> {
         Some(name) => name.clone(),
         None => usual.program,
     };
+    // Not resolved in full: a tool may know its files by a path with a link in it.
+    let allow_read: Vec<PathBuf> =
+        flags.allow_read.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
+    allow_read.iter().try_for_each(|path| fs::resolve(path).map(drop))?;
     Ok(Runner {
         program,
         pass_env: if flags.pass_env.is_empty() { usual.pass_env } else { flags.pass_env.clone() },
+        allow_read: if allow_read.is_empty() { usual.allow_read } else { allow_read },
         use_login: usual.use_login,
         jobs: flags.jobs.map_or(usual.jobs, usize::from),
         stop_util: flags.stop_util.unwrap_or(usual.stop_util),
@@ -256,6 +269,9 @@ fn resumed(flags: &Flags, named: Option<&Path>, access: Access) -> Result<Resolv
         ("--candidate", same_ref(CANDIDATE, &flags.candidate)),
         ("--arms", same_set(&flags.arms, plan.arms.len(), &|name| plan.arm(name).is_some())),
         ("--tasks", same_set(&flags.tasks, plan.tasks.len(), &|id| plan.task(id).is_some())),
+        ("--sandbox", contain::asked(flags).is_none_or(|rung| rung == plan.sandbox)),
+        ("--plugin-writable", !flags.plugin_writable || plan.plugin_writable),
+        ("a limit on size or processes", contain::limits(flags, plan.limits) == plan.limits),
         ("--model", flags.model.as_ref().is_none_or(|model| *model == plan.agent.model)),
         ("--effort", flags.effort.is_none() || flags.effort == plan.agent.effort),
         ("--max-budget-usd", flags.max_budget_usd.is_none_or(|usd| usd == plan.agent.max_budget_usd)),

@@ -32,8 +32,8 @@ fn bundled_task(file: &include_dir::File) -> Result<Task> {
         .map_err(|problems| Error::Internal(problems.join("\n")))
 }
 
-pub fn driver() -> Result<Box<dyn Driver>> {
-    Ok(Box::new(Claude::built_in(AGENT_COMMAND)?))
+pub fn driver(host: &Host) -> Result<Box<dyn Driver>> {
+    Ok(Box::new(Claude::built_in(AGENT_COMMAND, host)?))
 }
 
 pub async fn run(out: Option<&Path>, host: Host) -> Result<(Batch, Results, Option<Stop>)> {
@@ -50,12 +50,12 @@ pub async fn run(out: Option<&Path>, host: Host) -> Result<(Batch, Results, Opti
     let agent =
         Agent { kind: Kind::Claude, model: "simulated".to_owned(), effort: None, max_budget_usd: 3.0 };
     let runner = Runner { jobs: (process::cores() + 1).min(16), ..Runner::default() };
-    let plan = Plan { simulated: true, runner, ..Plan::new(agent, arms, tasks) };
+    let plan = Plan { simulated: true, runner, ..Plan::new(agent, arms, tasks) }.hashed();
 
     let fresh = std::env::temp_dir().join(format!("pairtrial-demo-{}", id::token()?));
     let mut batch = Batch::for_plan(Store::at(out.unwrap_or(&fresh))?, plan, Access::Write)?;
     let supplies = Supplies { exports, sources: BTreeMap::new(), host, max_runs: None, prove_oracles: false };
-    let (results, stop) = batch.run(supplies, async |_| driver(), |_| ()).await?;
+    let (results, stop) = batch.run(supplies, async |host| driver(host), |_| ()).await?;
     Ok((batch, results, stop))
 }
 

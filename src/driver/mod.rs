@@ -7,7 +7,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::Result;
 use crate::process::Launch;
+use crate::secret::Secrets;
 use crate::trace::Decoder;
 use crate::world::Workspace;
 
@@ -52,7 +54,8 @@ pub struct Run<'a> {
     /// Below the world's root.
     pub cwd: &'a str,
     pub prompt: &'a str,
-    pub plugin: Option<&'a Path>,
+    /// The plugin's folder in the workspace, and whether the agent may change it.
+    pub plugin: Option<(&'a str, bool)>,
     /// On for calibration alone.
     pub instruction_files: bool,
 }
@@ -63,6 +66,12 @@ pub trait Driver: Send + Sync {
 
     /// Whether runs share the user's own login, which weakens their isolation.
     fn uses_login(&self) -> bool;
+
+    /// Every credential that a run is given, as it is now.
+    fn secrets(&self) -> Secrets;
+
+    /// What must run outside the sandbox before a run can start, if anything, and where.
+    fn upkeep(&self) -> Result<Option<(Workspace, Launch)>>;
 
     fn launch(&self, run: &Run) -> Launch;
 

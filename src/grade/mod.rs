@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 
 pub use self::state::GradeWorld;
 pub use self::validity::{Validity, model_id};
-use crate::driver::Kind;
+
 use crate::error::{Error, Result};
 use crate::fs::{self, Stored};
 use crate::id::TOOL;
@@ -51,8 +51,8 @@ pub async fn checks(checks: &[Check], world: &World, snapshot: &Snapshot, calls:
 }
 
 /// Reads a stored stream. A missing one reads as an empty one.
-pub fn replay(stream: &Path, agent: Kind, watch: &Watch) -> Trace {
-    let mut reader = Reader::new(agent.decoder(), watch.clone());
+pub fn replay(stream: &Path, plan: &Plan, watch: &Watch) -> Trace {
+    let mut reader = Reader::new(plan.agent.kind.decoder(), watch.clone(), plan.limits.line_bytes);
     let _ = block_in_place(|| fs::stream(stream, |piece| reader.feed(piece)));
     reader.finish()
 }
@@ -88,7 +88,16 @@ pub async fn record(
     let grades = match world {
         Ok(world) => {
             let world = World { root: world.to_owned(), seen_at: start.world.clone() };
-            checks(&task.checks, &world, &start.snapshot, &trace.calls).await?
+            let mut grades = checks(&task.checks, &world, &start.snapshot, &trace.calls).await?;
+            // A detail can quote a name from the world, and a regrade does not know what to redact.
+            let quotes_world =
+                |check: &&Check| aftermath.credential_in.is_some() && matches!(check.rule, Rule::World(_));
+            for check in task.checks.iter().filter(quotes_world) {
+                grades.entry(check.id.clone()).and_modify(|grade| {
+                    grade.detail = "withheld, as the world holds a credential".to_owned()
+                });
+            }
+            grades
         }
         Err(damage) => {
             if trace.sha256 != aftermath.stream_sha256 {
@@ -154,6 +163,7 @@ pub async fn record(
             session_files: aftermath.session_files.clone(),
             evidence_version: Evidence::FORMAT,
             agent_version: start.agent_version.clone(),
+            credential_in: aftermath.credential_in.clone(),
         },
         canary: start.watch.canary.clone(),
         snapshot: start.snapshot.named_by(&task.checks),

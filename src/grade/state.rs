@@ -25,6 +25,10 @@ impl Helper for GradeWorld {
     const COMMAND: &'static str = "__grade";
     type Answer = Vec<Grade>;
 
+    fn folder(&self) -> &Path {
+        &self.world.root
+    }
+
     fn answer(self) -> Vec<Grade> {
         let grade = |rule: &WorldRule| {
             let repo = rule.repo().unwrap_or_default();

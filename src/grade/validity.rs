@@ -99,11 +99,9 @@ impl Validity {
         let runaway = trace.runaway || ending.cut == Some(Cut::Output);
         let timed_out = ending.cut == Some(Cut::Timeout);
         // Once the agent has acted, a crash may be its own doing, and a retry would be a second chance.
-        let crash = if runaway || timed_out || !trace.calls.is_empty() {
-            Outcome::Limit
-        } else {
-            Outcome::Infrastructure
-        };
+        let cut_short = runaway || ending.cut.is_some() || aftermath.oversized_file.is_some();
+        let crash =
+            if cut_short || !trace.calls.is_empty() { Outcome::Limit } else { Outcome::Infrastructure };
         let crashed = match aftermath.stderr.as_str() {
             "" => format!("the agent {}", ending.describe()),
             said => format!("the agent {}: {said}", ending.describe()),
@@ -116,7 +114,17 @@ impl Validity {
             }
         }
         if runaway {
-            self.add(Outcome::Limit, "output_limit", "the agent's output passed a limit on size");
+            self.add(
+                Outcome::Limit,
+                "output_limit",
+                "the agent's output passed --max-stream-size or --max-line-size",
+            );
+        }
+        if ending.cut == Some(Cut::Processes) {
+            self.add(Outcome::Limit, "process_limit", "the agent passed --max-processes");
+        }
+        if let Some(file) = &aftermath.oversized_file {
+            self.add(Outcome::Limit, "file_size_limit", &format!("{file} passed --max-file-size"));
         }
         match &trace.finish {
             None => self.add(crash, "no_result", &crashed),
@@ -126,7 +134,7 @@ impl Validity {
                     End::Completed => {}
                     End::Fault(fault) => self.service_failed(fault, &finish.reply),
                     End::Limit(limit) => self.add(Outcome::Limit, limit_reason(limit), &finish.reply),
-                    End::Crashed if timed_out || runaway => {}
+                    End::Crashed if cut_short => {}
                     End::Crashed => self.add(crash, "agent_crashed", &format!("{crashed}; {}", finish.reply)),
                 }
             }

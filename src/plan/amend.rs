@@ -164,6 +164,8 @@ impl Plan {
             ("--effort", ours.effort == theirs.effort),
             ("--max-budget-usd", ours.max_budget_usd == theirs.max_budget_usd),
             ("the sandbox", self.sandbox == other.sandbox),
+            ("the limits", self.limits == other.limits),
+            ("--plugin-writable", self.plugin_writable == other.plugin_writable),
             (
                 "the arms",
                 self.arms.len() == other.arms.len() && self.arms.iter().all(|a| other.arm(&a.name).is_some()),

@@ -13,6 +13,7 @@ use crate::driver::Agent;
 use crate::export::{Export, Plugin};
 use crate::fs::Stored;
 use crate::id::{self, TrialId, sha256};
+use crate::sandbox::{Limits, Rung};
 use crate::task::Task;
 
 pub const OFF: &str = "off";
@@ -31,7 +32,12 @@ pub struct Plan {
     /// Where a regrade looks for corrected checks.
     pub suites: Vec<PathBuf>,
     pub agent: Agent,
-    pub sandbox: Sandbox,
+    pub sandbox: Rung,
+    #[serde(default)]
+    pub limits: Limits,
+    /// Whether a trial may change its copy of the export.
+    #[serde(default)]
+    pub plugin_writable: bool,
     pub arms: Vec<Arm>,
     /// With their samples and checks as last amended.
     pub tasks: Vec<Task>,
@@ -44,20 +50,6 @@ pub struct Plan {
 impl Stored for Plan {
     const FORMAT: u32 = 1;
     const DURABLE: bool = true;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Sandbox {
-    None,
-}
-
-impl Sandbox {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Sandbox::None => "none",
-        }
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,6 +75,8 @@ pub struct Frozen {
 pub struct Runner {
     pub program: PathBuf,
     pub pass_env: Vec<String>,
+    #[serde(default)]
+    pub allow_read: Vec<PathBuf>,
     pub use_login: bool,
     pub jobs: usize,
     pub stop_util: f64,
@@ -90,7 +84,14 @@ pub struct Runner {
 
 impl Default for Runner {
     fn default() -> Self {
-        Runner { program: "claude".into(), pass_env: Vec::new(), use_login: false, jobs: 3, stop_util: 0.9 }
+        Runner {
+            program: "claude".into(),
+            pass_env: Vec::new(),
+            allow_read: Vec::new(),
+            use_login: false,
+            jobs: 3,
+            stop_util: 0.9,
+        }
     }
 }
 
@@ -124,8 +125,9 @@ impl Arm {
 }
 
 impl Plan {
+    /// With no sandbox and no hash yet: see [`Plan::hashed`].
     pub fn new(agent: Agent, arms: Vec<Arm>, tasks: Vec<Task>) -> Plan {
-        let mut plan = Plan {
+        Plan {
             hash: String::new(),
             created_at: id::now(),
             created_by: id::TOOL.to_owned(),
@@ -133,16 +135,20 @@ impl Plan {
             repo: None,
             suites: Vec::new(),
             agent,
-            sandbox: Sandbox::None,
+            sandbox: Rung::None,
+            limits: Limits::default(),
+            plugin_writable: false,
             arms,
             tasks,
             expect_hook_output: None,
             max_total_usd: None,
             runner: Runner::default(),
             amendments: Vec::new(),
-        };
-        plan.hash = plan.compute_hash();
-        plan
+        }
+    }
+
+    pub fn hashed(self) -> Plan {
+        Plan { hash: self.compute_hash(), ..self }
     }
 
     /// Stored batches are matched by this, so a new recipe needs a new `format`. It leaves out commits,
@@ -152,9 +158,13 @@ impl Plan {
         let tasks: BTreeMap<_, _> =
             self.tasks.iter().map(|t| (&t.id, (&t.prompt, &t.setup, &t.cwd, t.timeout_seconds))).collect();
         let Agent { kind, model, effort, max_budget_usd } = &self.agent;
-        sha256(
-            json!([arms, tasks, kind, model, effort, max_budget_usd.to_string(), self.sandbox]).to_string(),
-        )
+        let mut recipe =
+            json!([arms, tasks, kind, model, effort, max_budget_usd.to_string(), self.sandbox]).to_string();
+        // A setting counts only once it leaves its default, so that adding one changes no hash.
+        if (self.limits, self.plugin_writable) != Default::default() {
+            recipe += &json!([self.limits, self.plugin_writable]).to_string();
+        }
+        sha256(recipe)
     }
 
     /// Of what decides the grades of a task's trials. A record with another is out of date.

@@ -18,9 +18,9 @@ impl Tail {
         self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
     }
 
-    /// Drops each mention of something that would mean nothing to the reader.
-    pub fn forget(&mut self, text: &str) {
-        self.0 = String::from_utf8_lossy(&self.0).replace(text, "").into_bytes();
+    /// Changes the text, as to take out what must not be shown.
+    pub fn edit(&mut self, edit: impl FnOnce(&str) -> String) {
+        self.0 = edit(&String::from_utf8_lossy(&self.0)).into_bytes();
     }
 
     /// The last three lines, on one.

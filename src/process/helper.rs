@@ -1,6 +1,7 @@
 //! Runs one of our own functions in a child process, where a hang or a crash costs only its answer.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -17,6 +18,10 @@ pub trait Helper: Serialize + DeserializeOwned {
     /// The hidden command that serves it.
     const COMMAND: &'static str;
     type Answer: Serialize + DeserializeOwned;
+
+    /// The only folder that the child may read. It may write none.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Landlock enforces it"))]
+    fn folder(&self) -> &Path;
 
     /// Runs in the child.
     fn answer(self) -> Self::Answer;
@@ -42,5 +47,12 @@ pub async fn ask<H: Helper>(
 /// The child's side.
 pub fn serve<H: Helper>() -> io::Result<()> {
     let request: H = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
+    #[cfg(target_os = "linux")]
+    {
+        // A second line of defence, so it is no error that an old kernel lacks it.
+        let _ = crate::sandbox::landlock::Rules::new(&[request.folder()], &[""; 0])
+            .and_then(|rules| rules.enforce());
+        super::spawn::lower(nix::sys::resource::Resource::RLIMIT_DATA, 2 << 30)?;
+    }
     io::stdout().write_all(&serde_json::to_vec(&request.answer())?)
 }

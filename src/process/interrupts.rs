@@ -1,7 +1,7 @@
 //! SIGINT, SIGTERM and SIGHUP as a count that any task can watch.
 
 use nix::libc;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 use tokio::sync::watch;
 
@@ -13,12 +13,16 @@ pub struct Interrupts(watch::Receiver<u32>);
 impl Interrupts {
     /// Starts counting. A signal that our caller ignores, as `nohup` does, stays ignored.
     pub fn listen() -> Result<Interrupts> {
-        let wanted = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
+        let wanted = [SIGINT, SIGTERM, SIGHUP, SIGTSTP].into_iter().filter(|&signal| !is_ignored(signal));
         let mut signals =
             Signals::new(wanted).map_err(|e| Error::Internal(format!("cannot handle signals: {e}")))?;
         let (sender, receiver) = watch::channel(0u32);
         std::thread::spawn(move || {
             for signal in signals.forever() {
+                if signal == SIGTSTP {
+                    super::suspend::suspend();
+                    continue;
+                }
                 // A closing terminal sends SIGHUP twice, which is not a user insisting.
                 sender.send_modify(|count| {
                     *count = if signal == SIGHUP { (*count).max(1) } else { *count + 1 }

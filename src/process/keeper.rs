@@ -2,13 +2,12 @@
 //!
 //! Claude Code starts every command in a new session, so killing a process group misses them. On
 //! Linux the keeper adopts every orphan below it, and kills them all when the program ends, when
-//! told to, or when the supervisor dies. Elsewhere it can only kill the program's group.
+//! told to, or when the supervisor dies. Under bubblewrap it is also the namespace's init.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -20,16 +19,20 @@ use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use super::Launch;
+use super::family::{census, descendants};
+use super::{Launch, spawn};
 
 /// The hidden command that starts a keeper.
 pub const COMMAND: &str = "__keep";
-const SWEEP_LIMIT: Duration = Duration::from_secs(5);
+const SWEEP_LIMIT: Duration = Duration::from_secs(8);
+const COUNT_EVERY: Duration = Duration::from_millis(100);
 
 /// To the keeper, after the [`Launch`]. The end of the channel means `Kill`.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Order {
     Interrupt,
+    Pause,
+    Resume,
     Kill,
 }
 
@@ -38,7 +41,7 @@ pub(super) enum Order {
 pub(super) enum Report {
     Started { pid: i32 },
     Failed { error: String },
-    Ended { exit_code: Option<i32>, signal: Option<i32>, swept: bool },
+    Ended { exit_code: Option<i32>, signal: Option<i32>, swept: bool, crowded: bool },
 }
 
 /// Messages are JSON, one to a line.
@@ -48,10 +51,56 @@ pub(super) fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
+/// The program, as the keeper's threads share it.
+struct Kept {
+    /// Emptied when the program is reaped, after which its id may be another process's.
+    program: Mutex<Option<Pid>>,
+    /// Whether it passed the limit on processes.
+    crowded: AtomicBool,
+}
+
+impl Kept {
+    /// Signals the program's group, and if `all`, whatever has left that group too.
+    fn send(&self, signal: Signal, all: bool) {
+        if let Some(program) = *self.program.lock().unwrap_or_else(PoisonError::into_inner) {
+            let _ = killpg(program, signal);
+            all.then(descendants).into_iter().flatten().for_each(|pid| _ = kill(pid, signal));
+        }
+    }
+
+    fn obey(&self, orders: impl Iterator<Item = io::Result<String>>) {
+        for order in orders.map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
+            match order {
+                Order::Interrupt => self.send(Signal::SIGINT, false),
+                Order::Pause => self.send(Signal::SIGSTOP, true),
+                Order::Resume => self.send(Signal::SIGCONT, true),
+                Order::Kill => break,
+            }
+        }
+        self.send(Signal::SIGKILL, false);
+    }
+
+    fn count(&self, limit: usize) {
+        let (mut last, mut pause) = (None, COUNT_EVERY);
+        loop {
+            thread::sleep(pause);
+            let (newest, started) = (census().map(|(_, newest)| newest), Instant::now());
+            if std::mem::replace(&mut last, newest) != newest && descendants().len() > limit {
+                self.crowded.store(true, Ordering::Relaxed);
+                return self.send(Signal::SIGKILL, true);
+            }
+            // Counting is slow on a busy machine.
+            pause = (started.elapsed() * 20).clamp(COUNT_EVERY, Duration::from_secs(1));
+        }
+    }
+}
+
 pub fn main() -> io::Result<()> {
     let channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let report = keep(&channel).unwrap_or_else(|error| Report::Failed { error: error.to_string() });
-    (&channel).write_all(&encode(&report)?)
+    // The supervisor may be gone, and then no one needs to know.
+    let _ = (&channel).write_all(&encode(&report)?);
+    Ok(())
 }
 
 fn keep(mut channel: &UnixStream) -> io::Result<Report> {
@@ -61,34 +110,30 @@ fn keep(mut channel: &UnixStream) -> io::Result<Report> {
         signal_hook::flag::register(signal, Arc::default())?;
     }
     #[cfg(target_os = "linux")]
-    nix::sys::prctl::set_child_subreaper(true)?;
+    {
+        nix::sys::prctl::set_child_subreaper(true)?;
+        // The program runs as the same user, and must not read our memory or borrow our socket.
+        nix::sys::prctl::set_dumpable(false)?;
+        // So that `pkill -9 pairtrial` leaves us to clean up.
+        nix::sys::prctl::set_name(c"keeper")?;
+    }
 
     let mut orders = BufReader::new(channel.try_clone()?).lines();
     let launch: Launch = serde_json::from_str(&orders.next().unwrap_or_else(|| Ok(String::new()))?)?;
-    let program = start(launch)?;
+    let held = launch.hold.as_ref().and_then(|folder| std::fs::File::open(folder).ok());
+    held.iter().for_each(|folder| _ = fs2::FileExt::try_lock_shared(folder));
+    let limit = launch.limits.processes as usize;
+    let program = spawn::start(launch)?;
     let _ = channel.write_all(&encode(&Report::Started { pid: program.as_raw() })?);
 
-    // Emptied when the program is reaped, after which its id may be another process's.
-    let alive = Arc::new(Mutex::new(Some(program)));
-    let target = Arc::clone(&alive);
-    thread::spawn(move || {
-        let send = |signal: Signal| {
-            if let Some(pid) = *target.lock().unwrap_or_else(PoisonError::into_inner) {
-                // The program may have moved to another group.
-                let _ = killpg(pid, signal).or_else(|_| kill(pid, signal));
-                if signal == Signal::SIGKILL {
-                    let _ = kill(pid, signal);
-                }
-            }
-        };
-        while let Some(Ok(Ok(Order::Interrupt))) =
-            orders.next().map(|line| line.map(|l| serde_json::from_str(&l)))
-        {
-            send(Signal::SIGINT);
-        }
-        send(Signal::SIGKILL);
-    });
-
+    let kept = Arc::new(Kept { program: Mutex::new(Some(program)), crowded: AtomicBool::new(false) });
+    let (obeying, counting) = (Arc::clone(&kept), Arc::clone(&kept));
+    let threads = thread::Builder::new()
+        .spawn(move || obeying.obey(orders))
+        .and(thread::Builder::new().spawn(move || counting.count(limit)));
+    if threads.is_err() {
+        kept.send(Signal::SIGKILL, false);
+    }
     let (exit_code, signal) = loop {
         match waitpid(None, None) {
             Ok(WaitStatus::Exited(pid, code)) if pid == program => break (Some(code), None),
@@ -99,24 +144,9 @@ fn keep(mut channel: &UnixStream) -> io::Result<Report> {
             Err(_) => break (None, None),
         }
     };
-    *alive.lock().unwrap_or_else(PoisonError::into_inner) = None;
-    Ok(Report::Ended { exit_code, signal, swept: sweep(program) })
-}
-
-fn start(launch: Launch) -> io::Result<Pid> {
-    let mut child = Command::new(&launch.program)
-        .args(&launch.args)
-        .current_dir(&launch.cwd)
-        .env_clear()
-        .envs(&launch.env)
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .spawn()?;
-    if let Some(mut stdin) = child.stdin.take() {
-        // On a thread, because the program may never read it.
-        thread::spawn(move || stdin.write_all(launch.stdin.as_bytes()));
-    }
-    Ok(Pid::from_raw(child.id().cast_signed()))
+    *kept.program.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    let swept = sweep(program);
+    threads.map(|_| Report::Ended { exit_code, signal, swept, crowded: kept.crowded.load(Ordering::Relaxed) })
 }
 
 /// Kills whatever the program left. True if nothing remains.
@@ -127,10 +157,11 @@ fn sweep(group: Pid) -> bool {
         match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
             Err(Errno::ECHILD) => return true,
             Ok(WaitStatus::StillAlive) => {
-                // A child cannot lose its id before we reap it. Its own children come to us next.
-                for child in children() {
-                    let _ = killpg(child, Signal::SIGKILL);
-                    let _ = kill(child, Signal::SIGKILL);
+                if std::process::id() == 1 {
+                    // As a namespace's init, this reaches all of it and nothing else.
+                    let _ = kill(Pid::from_raw(-1), Signal::SIGKILL);
+                } else {
+                    descendants().into_iter().for_each(kill_with_group);
                 }
                 thread::sleep(Duration::from_millis(1));
             }
@@ -140,14 +171,9 @@ fn sweep(group: Pid) -> bool {
     false
 }
 
-fn children() -> Vec<Pid> {
-    let us = std::process::id().to_string();
-    let child = |entry: std::fs::DirEntry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        // "pid (name) state parent ...", where the name may hold anything.
-        let parent = stat.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(2)?;
-        (parent == us.as_bytes()).then(|| Pid::from_raw(pid))
-    };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+/// A group dies at once, so a process that forks and exits in a loop cannot outrun this. Every
+/// descendant is in the program's session or a later one, so no such group has one of the user's.
+fn kill_with_group(pid: Pid) {
+    let group = nix::unistd::getpgid(Some(pid)).ok().filter(|&group| group != nix::unistd::getpgrp());
+    let _ = group.map_or_else(|| kill(pid, Signal::SIGKILL), |group| killpg(group, Signal::SIGKILL));
 }

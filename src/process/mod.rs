@@ -3,11 +3,14 @@
 //! Each runs under a [`keeper`], so that nothing it starts outlives it or us.
 
 mod capture;
+mod family;
 pub mod helper;
 mod interrupts;
 pub mod keeper;
 mod pool;
 mod program;
+mod spawn;
+mod suspend;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -23,14 +26,16 @@ use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
-use tokio::time::{Instant, sleep_until};
 
 pub use self::capture::{Captured, Tail, capture};
 pub use self::interrupts::Interrupts;
 use self::keeper::{Order, Report};
 pub use self::pool::{cores, each, joined};
+use self::program::own_file;
 pub use self::program::{own_binary, which};
+use self::suspend::{Clock, Pausable};
 use crate::error::{Error, IoContext, Result};
+use crate::sandbox::{self, Confinement, Limits};
 
 /// From SIGINT to SIGKILL. Claude Code needs about 0.2 s to report its cost.
 const GRACE: Duration = Duration::from_secs(5);
@@ -39,16 +44,25 @@ const KEEPER_PATIENCE: Duration = Duration::from_secs(10);
 /// How long pipes may stay open and silent once the keeper is gone.
 const DRAIN: Duration = Duration::from_millis(500);
 
+/// Where a program finds [`Launch::secret`].
+pub const SECRET_FD: i32 = 3;
+
 pub type Env = BTreeMap<String, OsString>;
 
 /// A program to run. It inherits nothing: `env` is its whole environment.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Launch {
     pub program: OsString,
     pub args: Vec<OsString>,
     pub cwd: OsString,
     pub env: Env,
     pub stdin: String,
+    /// Handed over in a pipe, and so in no environment.
+    pub secret: Option<String>,
+    pub confinement: Confinement,
+    pub limits: Limits,
+    /// A folder that is kept under a shared `flock` until all the program's processes are gone.
+    pub hold: Option<OsString>,
 }
 
 /// Why we ended a process that had not ended by itself.
@@ -59,6 +73,8 @@ pub enum Cut {
     Interrupt,
     /// Its [`Sink`] would take no more.
     Output,
+    /// It had too many processes.
+    Processes,
 }
 
 /// How a process ended.
@@ -83,6 +99,7 @@ impl Ending {
             (Some(Cut::Timeout), ..) => "timed out".to_owned(),
             (Some(Cut::Interrupt), ..) => "was interrupted".to_owned(),
             (Some(Cut::Output), ..) => "printed too much".to_owned(),
+            (Some(Cut::Processes), ..) => "started too many processes".to_owned(),
             (None, Some(code), _) => format!("exited with {code}"),
             (None, None, Some(signal)) => format!("was killed by signal {signal}"),
             (None, None, None) => "ended in an unknown way".to_owned(),
@@ -124,21 +141,24 @@ async fn supervise(
     interrupts: &Interrupts,
     sink: &mut impl Sink,
 ) -> io::Result<Ending> {
-    let (mut keeper, channel) = start_keeper()?;
+    let (mut keeper, channel) = start_keeper(&launch.confinement)?;
     let (reports, mut orders) = channel.into_split();
     let mut reports = BufReader::new(reports).lines();
     let (Some(mut stdout), Some(mut stderr)) = (keeper.stdout.take(), keeper.stderr.take()) else {
         return Err(io::Error::other("the keeper has no pipes"));
     };
-    orders.write_all(&keeper::encode(launch)?).await?;
+    // If the sandbox failed to start, this fails too, and stderr says why.
+    let _ = orders.write_all(&keeper::encode(launch)?).await;
+    let _pausable = Pausable::new(orders.as_ref())?;
 
-    let started = Instant::now();
-    let (mut phase, mut deadline) = (Phase::Running, started + timeout);
+    let mut clock = Clock::start();
+    let (mut phase, mut deadline) = (Phase::Running, timeout);
     let (mut out, mut err) = (vec![0; 64 << 10], vec![0; 8 << 10]);
     let (mut out_open, mut err_open) = (true, true);
-    let (mut ending, mut group) = (Ending::default(), None);
+    let (mut ending, mut program) = (Ending::default(), None);
     while phase != Phase::Draining || out_open || err_open {
         let mut escalate = None;
+        let wait = deadline.saturating_sub(clock.read()).min(Clock::TICK);
         tokio::select! {
             read = stdout.read(&mut out), if out_open => match read? {
                 0 => out_open = false,
@@ -154,53 +174,75 @@ async fn supervise(
             },
             line = reports.next_line(), if phase != Phase::Draining => {
                 match line.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
-                    Some(Report::Started { pid }) => group = Some(Pid::from_raw(pid)),
-                    Some(Report::Failed { error }) => return Err(io::Error::other(error)),
-                    last => {
-                        if let Some(Report::Ended { exit_code, signal, swept }) = last {
-                            ending = Ending { exit_code, signal, cleanup_confirmed: swept, ..ending };
-                        } else if let Some(group) = group {
-                            // The keeper was killed. The group is all that we can still reach.
-                            let _ = killpg(group, Signal::SIGKILL);
-                        }
-                        ending.seconds = Some(started.elapsed().as_secs_f64());
-                        (phase, deadline) = (Phase::Draining, Instant::now() + DRAIN);
+                    Some(Report::Started { pid }) => {
+                        program = Some(Pid::from_raw(pid));
+                        continue;
                     }
+                    Some(Report::Failed { error }) => return Err(io::Error::other(error)),
+                    Some(Report::Ended { exit_code, signal, swept, crowded }) => {
+                        let cut = ending.cut.or(crowded.then_some(Cut::Processes));
+                        ending = Ending { cut, exit_code, signal, cleanup_confirmed: swept, seconds: None };
+                    }
+                    // The keeper was killed, and the program's group is all that we can still reach.
+                    // Under bubblewrap its id means nothing here, and the kernel has done the job.
+                    None => match program.filter(|_| !matches!(launch.confinement, Confinement::Bubblewrap(_))) {
+                        Some(group) => _ = killpg(group, Signal::SIGKILL),
+                        None => ending.cleanup_confirmed = true,
+                    },
                 }
+                ending.seconds = Some(clock.read().as_secs_f64());
+                (phase, deadline) = (Phase::Draining, clock.read() + DRAIN);
             }
             () = interrupts.reach(1), if phase == Phase::Running => escalate = Some(Cut::Interrupt),
             () = interrupts.reach(2), if phase == Phase::Interrupted => escalate = Some(Cut::Interrupt),
-            // With every writer gone the pipes are certain to close, however slow this machine is.
-            () = sleep_until(deadline), if !ending.cleanup_confirmed => escalate = Some(Cut::Timeout),
+            () = tokio::time::sleep(wait) => {}
+        }
+        // With every writer gone the pipes are certain to close, however slow this machine is.
+        if ending.cleanup_confirmed {
+            deadline = Duration::MAX;
+        } else if clock.read() >= deadline {
+            escalate = escalate.or(Some(Cut::Timeout));
         }
         let Some(cut) = escalate else { continue };
         match phase {
             Phase::Running => {
                 ending.cut = Some(cut);
                 let _ = orders.write_all(&keeper::encode(&Order::Interrupt)?).await;
-                (phase, deadline) = (Phase::Interrupted, Instant::now() + GRACE);
+                (phase, deadline) = (Phase::Interrupted, clock.read() + GRACE);
             }
             Phase::Interrupted => {
                 let _ = orders.write_all(&keeper::encode(&Order::Kill)?).await;
-                (phase, deadline) = (Phase::Killed, Instant::now() + KEEPER_PATIENCE);
+                (phase, deadline) = (Phase::Killed, clock.read() + KEEPER_PATIENCE);
             }
             Phase::Killed => {
-                keeper.start_kill()?;
-                deadline = Instant::now() + KEEPER_PATIENCE;
+                // The group, because under bubblewrap the keeper is not our own child.
+                keeper
+                    .id()
+                    .into_iter()
+                    .for_each(|id| _ = killpg(Pid::from_raw(id.cast_signed()), Signal::SIGKILL));
+                deadline = clock.read() + KEEPER_PATIENCE;
             }
             Phase::Draining => break,
         }
     }
-    keeper.wait().await?;
-    Ok(ending)
+    let status = keeper.wait().await?;
+    Ok(if program.is_none() { Ending { exit_code: status.code(), ..ending } } else { ending })
 }
 
 /// The keeper's stdin is a socket to us. It kills all it holds when that closes, so dropping our
 /// end, by any means up to `kill -9`, leaves nothing behind.
-fn start_keeper() -> io::Result<(tokio::process::Child, UnixStream)> {
+fn start_keeper(confinement: &Confinement) -> io::Result<(tokio::process::Child, UnixStream)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    let keeper = tokio::process::Command::new(own_binary()?)
-        .arg0("pairtrial")
+    let mut command = tokio::process::Command::new(own_binary()?);
+    // A name that `pkill -f pairtrial` does not find.
+    command.arg0("keeper");
+    if let Confinement::Bubblewrap(options) = confinement {
+        command = tokio::process::Command::new(
+            which("bwrap".as_ref()).ok_or_else(|| io::Error::other("bwrap is not on PATH"))?,
+        );
+        command.args(sandbox::with_init(options, own_file()?));
+    }
+    let keeper = command
         .arg(keeper::COMMAND)
         .env_clear()
         .current_dir("/")

@@ -10,6 +10,13 @@ pub fn own_binary() -> io::Result<PathBuf> {
     if live.exists() { Ok(live.to_owned()) } else { std::env::current_exe() }
 }
 
+/// Where our binary was when first asked. Once it is replaced, the system gives a name that is gone.
+pub fn own_file() -> io::Result<&'static Path> {
+    static FILE: std::sync::LazyLock<Option<PathBuf>> =
+        std::sync::LazyLock::new(|| std::env::current_exe().ok());
+    FILE.as_deref().ok_or_else(|| io::Error::other("cannot find pairtrial's own file"))
+}
+
 /// Finds a program as a shell would, but as an absolute path: it will start in another folder.
 pub fn which(program: &Path) -> Option<PathBuf> {
     let runs =

@@ -26,6 +26,20 @@ impl Stored for Evidence {
     const DURABLE: bool = true;
 }
 
+/// Stands in a trial's folder until its evidence does, so that a crash loses no finished run.
+#[derive(Serialize, Deserialize)]
+pub struct Underway {
+    /// Its folder's name under `live`.
+    pub workspace: String,
+    pub start: Start,
+    /// Set once the agent is gone.
+    pub ending: Option<Ending>,
+}
+
+impl Stored for Underway {
+    const FORMAT: u32 = 1;
+}
+
 /// What was known when the agent started.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Start {
@@ -72,4 +86,8 @@ pub struct Aftermath {
     pub transcripts: Vec<String>,
     /// The rest of what the agent saved beside its transcripts.
     pub session_files: Vec<String>,
+    /// A file that met the limit on size.
+    pub oversized_file: Option<String>,
+    /// A file of the world that holds a credential.
+    pub credential_in: Option<String>,
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::evidence::{Aftermath, Evidence, Expected, Installed, Start};
+pub use self::evidence::{Aftermath, Evidence, Expected, Installed, Start, Underway};
 pub use self::ledger::{Attempt, Calibration, Ledger, Spend};
 use crate::fs::Stored;
 use crate::id::TrialId;
@@ -144,6 +144,7 @@ pub struct RunFacts {
     pub session_files: Vec<String>,
     pub evidence_version: u32,
     pub agent_version: String,
+    pub credential_in: Option<String>,
 }
 
 impl Record {

@@ -87,10 +87,7 @@ fn provenance(results: &Results) -> Vec<String> {
             agent.effort.as_deref().unwrap_or("default"),
             usd(agent.max_budget_usd)
         ),
-        format!(
-            "Sandbox: {}. Each trial had a fresh world and home, but could reach the rest of the machine",
-            plan.sandbox.as_str()
-        ),
+        format!("Sandbox: {}. Note that {}", plan.sandbox.as_str(), plan.sandbox.gaps()),
         format!(
             "Calibration: {}",
             match ledger.calibration.as_ref().map(|calibration| calibration.fired) {
@@ -109,6 +106,9 @@ fn provenance(results: &Results) -> Vec<String> {
         ),
         results.spend(),
     ];
+    lines.extend(
+        plan.plugin_writable.then(|| "Each trial could change its own copy of the plugin".to_owned()),
+    );
     lines.extend(plan.expect_hook_output.iter().map(|text| format!("Expected hook output: {text}")));
     lines.extend(
         plan.amendments.iter().map(|amendment| format!("Amended at {}: {}", amendment.at, amendment.change)),

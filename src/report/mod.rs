@@ -116,6 +116,9 @@ impl Results {
         about("valid trials have a check that could not be graded", &|r| {
             r.valid && !r.marked(Mark::Ungraded).is_empty()
         });
+        about("the world of a trial holds a credential (see run.credential_in), so do not share it", &|r| {
+            r.run.credential_in.is_some()
+        });
         about("a hook of the plugin broke (see failed_hooks), so it may not have done its work", &|r| {
             !r.isolation.failed_hooks.is_empty()
         });

@@ -29,12 +29,14 @@ pub fn plan_text(plan: &Plan, out: &Path, to_do: usize) -> String {
         .max_total_usd
         .map_or("no total cap".to_owned(), |cap| format!("the batch pauses at {}", usd(cap)));
     inert(&format!(
-        "{}\n\n{}\n\nRuns:  {trials} planned, and 1 to calibrate; {} still to do\nModel: {}\nCost:  {worst}; {cap}\nBatch: {}",
+        "{}\n\n{}\n\nRuns:  {trials} planned, and 1 to calibrate; {} still to do\nModel: {}\nCost:  {worst}; {cap}\nBatch: {}\nSandbox: {}. Note that {}",
         arms.text(),
         tasks.text(),
         count(to_do, "run"),
         plan.agent.model,
-        out.display()
+        out.display(),
+        plan.sandbox.as_str(),
+        plan.sandbox.gaps()
     ))
 }
 

@@ -2,14 +2,12 @@
 //!
 //! What only a real run could tell stays as it was written, such as `$HOME`.
 
-use super::Unreadable;
 use super::parser::Parsed;
 use super::reader::Reader;
 use super::syntax::{Part, Word};
 
 /// A longer `{1..n}` stays as it is.
 const MAX_SEQUENCE: u64 = 64;
-const MAX_ALTERNATIVES: usize = 4096;
 
 /// Arguments in the making.
 #[derive(Default)]
@@ -50,18 +48,21 @@ enum Atom {
     Boundary,
 }
 
+impl Atom {
+    fn len(&self) -> usize {
+        if let Atom::Whole(text) | Atom::Splits(text) = self { text.len() } else { 1 }
+    }
+}
+
 impl Reader {
     /// The arguments that `words` become.
     pub(super) fn arguments(&mut self, words: &[Word]) -> Parsed<Vec<String>> {
         let mut fields = Fields::default();
         for word in words {
-            for atoms in expand_braces(self.atoms(word)?)? {
+            let whole = self.atoms(word)?;
+            for atoms in self.expand_braces(whole)? {
                 for atom in &atoms {
-                    self.spend(if let Atom::Whole(text) | Atom::Splits(text) = atom {
-                        text.len()
-                    } else {
-                        1
-                    })?;
+                    self.spend(atom.len())?;
                     match atom {
                         Atom::Bare(c) => fields.add(c.encode_utf8(&mut [0; 4])),
                         Atom::Whole(text) => fields.add(text),
@@ -86,6 +87,24 @@ impl Reader {
             }
         }
         self.spend(out.len()).map(|()| out)
+    }
+
+    /// `a{b,c}` into `ab` and `ac`.
+    fn expand_braces(&mut self, word: Vec<Atom>) -> Parsed<Vec<Vec<Atom>>> {
+        let (mut pending, mut done) = (vec![word], Vec::new());
+        while let Some(word) = pending.pop() {
+            let Some((open, close, choices)) = first_braces(&word) else {
+                done.push(word);
+                continue;
+            };
+            self.spend(
+                choices.len() * word.iter().map(|atom| size_of::<Atom>() + atom.len()).sum::<usize>(),
+            )?;
+            pending.extend(
+                choices.iter().rev().map(|choice| [&word[..open], choice, &word[close + 1..]].concat()),
+            );
+        }
+        Ok(done)
     }
 
     fn atoms(&mut self, word: &Word) -> Parsed<Vec<Atom>> {
@@ -124,29 +143,6 @@ impl Reader {
         }
         Ok(atoms)
     }
-}
-
-/// `a{b,c}` into `ab` and `ac`.
-fn expand_braces(word: Vec<Atom>) -> Parsed<Vec<Vec<Atom>>> {
-    let (mut pending, mut done) = (vec![word], Vec::new());
-    let mut made = 0;
-    while let Some(word) = pending.pop() {
-        let Some((open, close, choices)) = first_braces(&word) else {
-            done.push(word);
-            continue;
-        };
-        let size: usize = word
-            .iter()
-            .map(|atom| if let Atom::Whole(t) | Atom::Splits(t) = atom { t.len() } else { 1 })
-            .sum();
-        made += choices.len() * (1 + size / 1024);
-        if made > MAX_ALTERNATIVES {
-            return Err(Unreadable);
-        }
-        pending
-            .extend(choices.iter().rev().map(|choice| [&word[..open], choice, &word[close + 1..]].concat()));
-    }
-    Ok(done)
 }
 
 /// The leftmost pair of braces that expands, and its choices.

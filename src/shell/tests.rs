@@ -132,6 +132,8 @@ fn bombs_are_unreadable() {
         format!("a=xx; {}", "a=$a$a; ".repeat(64)),
         format!("a=$(x); {}", "a=$(x $a $a); ".repeat(64)),
         format!("x {}", "{a,b}".repeat(64)),
+        // Each word is small, but together they once took many seconds.
+        format!("eval {}{}", "{a,b}".repeat(8), "'{a,b}'".repeat(8)),
         nested("for a in {1..60}; do ", "; done"),
         "for a in {1..60}; do for b in {1..60}; do for c in {1..60}; do x; done; done; done".to_owned(),
         "echo 'sh s' > s; sh s".to_owned(),

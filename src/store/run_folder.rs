@@ -35,6 +35,10 @@ impl RunFolder {
         self.0.join(Self::TRANSCRIPTS)
     }
 
+    pub fn underway(&self) -> PathBuf {
+        self.0.join("underway.json")
+    }
+
     pub fn evidence(&self) -> PathBuf {
         self.0.join("evidence.json")
     }
@@ -56,6 +60,7 @@ impl RunFolder {
     /// The stream goes last, as it is the sign of a run to set aside. After a crash at any step,
     /// doing this again counts the run once.
     pub fn set_aside(&self, attempt: &Attempt) -> Result<()> {
+        fs::remove(&self.underway())?;
         fs::create_dir(&self.0)?;
         // A run whose setup failed has none yet.
         std::fs::File::options().create(true).append(true).open(self.stream()).at("create", self.stream())?;

@@ -24,14 +24,19 @@ impl Stored for Latest {
 }
 
 impl State {
-    pub fn of(repo: &Path) -> Result<State> {
+    /// The folder of every repository's batches.
+    pub fn root() -> Option<PathBuf> {
         let chosen = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let Some(state) = chosen.or_else(|| Some(user_home()?.join(".local/state"))) else {
+        Some(chosen.or_else(|| Some(user_home()?.join(".local/state")))?.join("pairtrial"))
+    }
+
+    pub fn of(repo: &Path) -> Result<State> {
+        let Some(root) = State::root() else {
             refuse!("neither XDG_STATE_HOME nor HOME is set; name a batch folder with --out");
         };
         let name = folder_name(head(&repo.file_name().unwrap_or_default().to_string_lossy(), 16));
         let folder = format!("{name}-{}", head(&sha256(repo.as_os_str().as_encoded_bytes()), 8));
-        fs::resolve(&state.join("pairtrial").join(folder)).map(State)
+        fs::resolve(&root.join(folder)).map(State)
     }
 
     /// Named after the plan's hash, so that repeating a command resumes its batch. A rehearsal with

@@ -36,6 +36,8 @@ pub enum Event {
     Noise,
     /// A damaged event.
     Broken,
+    /// An event with too many parts to hold in memory.
+    Oversized,
 }
 
 /// What the agent says that it started with. `None` is something that it did not say.

@@ -15,9 +15,7 @@ pub use self::event::{
 };
 pub use self::watch::Watch;
 
-/// Past any of these three, the output has run away.
-pub const MAX_STREAM_BYTES: u64 = 1 << 30;
-const MAX_LINE_BYTES: usize = 16 << 20;
+/// Past this much of commands and hook output, a run has run away.
 const MAX_KEPT_BYTES: usize = 16 << 20;
 const MAX_SUSPECTS: usize = 10;
 
@@ -108,6 +106,7 @@ pub struct Reader {
     trace: Trace,
     /// `None` while the rest of an overlong line is being dropped.
     line: Option<Vec<u8>>,
+    max_line: u64,
     hasher: Sha256,
     kept_bytes: usize,
     /// The index in `trace.calls` of each call that has not ended.
@@ -117,8 +116,9 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(decoder: Box<dyn Decoder>, watch: Watch) -> Reader {
+    pub fn new(decoder: Box<dyn Decoder>, watch: Watch, max_line: u64) -> Reader {
         Reader {
+            max_line,
             decoder,
             watch,
             trace: Trace::default(),
@@ -138,7 +138,7 @@ impl Reader {
         self.hasher.update(bytes);
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             match &mut self.line {
-                Some(line) if line.len() + piece.len() <= MAX_LINE_BYTES => line.extend(piece),
+                Some(line) if (line.len() + piece.len()) as u64 <= self.max_line => line.extend(piece),
                 _ => (self.line, self.trace.runaway) = (None, true),
             }
             if piece.ends_with(b"\n") {
@@ -217,6 +217,7 @@ impl Reader {
                 trace.retrying = trace.retrying.filter(|_| finish.end == End::Crashed);
                 (trace.finish, trace.active_after_finish) = (Some(finish), false);
             }
+            Event::Oversized => trace.runaway = true,
             // A wrapper may print a banner before it starts the agent.
             Event::Noise if trace.sessions.is_empty() => {}
             Event::Noise | Event::Broken => drop(trace.broke_after_calls.get_or_insert(trace.calls.len())),

@@ -24,7 +24,7 @@ fn ends_path(c: char) -> bool {
 
 impl Watch {
     pub(super) fn has_canary(&self, line: &[u8]) -> bool {
-        !self.canary.is_empty() && String::from_utf8_lossy(line).contains(&self.canary)
+        !self.canary.is_empty() && memchr::memmem::find(line, self.canary.as_bytes()).is_some()
     }
 
     /// Whether a tool's output shows this task's file, or its copy in the plan.

@@ -36,10 +36,12 @@ pub async fn calibrate(context: &Context) -> Result<Result<Calibration, Setback>
         expected: Expected::default(),
         folder: &folder,
     };
-    let Ran { start, trace, mut validity, .. } = match attend(context, job).await? {
+    let Ran { start, trace, mut validity, mut workspace, .. } = match attend(context, job).await? {
         Ok(ran) => ran,
         Err(setback) => return Ok(Err(setback)),
     };
+    workspace.spare(false);
+    fs::remove(&folder.underway())?;
     let session = trace.sessions.first();
     let reported = session.and_then(|session| session.model.as_deref()).unwrap_or(asked);
     let Some(model) = resolve(asked, reported) else {

@@ -1,17 +1,22 @@
 //! One run of the agent, from an empty folder to its evidence and record.
 
+mod aftermath;
 mod calibrate;
 mod recorder;
+mod recover;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::task::block_in_place;
 
+use self::aftermath::Remains;
 pub use self::calibrate::calibrate;
 use self::recorder::Recorder;
+pub use self::recover::{recover, remains};
 use crate::driver::{Driver, Run};
 use crate::error::{Error, IoContext, Result};
 use crate::export::{self, Manifest};
@@ -19,8 +24,10 @@ use crate::fs;
 use crate::grade::{self, Validity};
 use crate::id::{self, TrialId};
 use crate::plan::{Arm, Plan};
-use crate::process::{self, Cut};
-use crate::record::{Aftermath, Attempt, Calibration, Evidence, Expected, Installed, Outcome, Record, Start};
+use crate::process::{self, Cut, Interrupts};
+use crate::record::{
+    Aftermath, Attempt, Calibration, Evidence, Expected, Installed, Outcome, Record, Start, Underway,
+};
 use crate::store::{RunFolder, Store};
 use crate::task::Task;
 use crate::trace::{Fault, Trace, Usage, Watch};
@@ -28,6 +35,8 @@ use crate::world::{Host, Workspace, World, user_home};
 
 /// Tells the simulated agent which trial it is, so that its results repeat.
 pub const SEED_VARIABLE: &str = "PAIRTRIAL_SEED";
+
+const UPKEEP_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What all the trials of a batch share.
 pub struct Context {
@@ -39,11 +48,24 @@ pub struct Context {
     pub host: Host,
     /// The fullest rate-limit window that any run has reported.
     pub usage: Mutex<Option<Usage>>,
+    /// Set once any run finds the disk full. Every run under way may then have had writes fail.
+    pub disk_was_full: AtomicBool,
 }
 
 impl Context {
     pub fn usage(&self) -> Option<Usage> {
         *self.usage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note_error(&self, error: &Error) {
+        self.disk_was_full.fetch_or(error.is_full_disk(), Ordering::Relaxed);
+    }
+
+    fn ensure_room(&self) -> Result<()> {
+        if self.disk_was_full.load(Ordering::Relaxed) {
+            return Err(std::io::ErrorKind::StorageFull.into()).at("write to", self.store.root());
+        }
+        fs::ensure_room(self.store.root())
     }
 
     fn note_usage(&self, usage: Option<Usage>) {
@@ -102,23 +124,16 @@ pub async fn run(
     let folder = store.trial(id);
     let job =
         Job { task, arm: Some(arm), sample: id.sample, model: &calibration.model, expected, folder: &folder };
-    let Ran { start, aftermath, trace, .. } = match attend(context, job).await? {
+    let Ran { start, aftermath, trace, mut workspace, .. } = match attend(context, job).await? {
         Ok(ran) => ran,
         Err(setback) => return Ok(Err(setback)),
     };
     let evidence = Evidence { trial: id.clone(), plan_hash: plan.hash.clone(), start, aftermath };
     block_in_place(|| fs::save(&folder.evidence(), &evidence))?;
+    workspace.spare(false);
+    fs::remove(&folder.underway())?;
     let record = grade::record(plan, &evidence, &trace, Ok(&folder.world())).await?;
     fs::save(&folder.record(), &record).map(|()| Ok(record))
-}
-
-/// The run that was under way in `folder` when its runner died, if there was one.
-pub fn remains(plan: &Plan, folder: &RunFolder, arm: Option<&str>) -> Option<Attempt> {
-    let trace = folder
-        .stream()
-        .exists()
-        .then(|| grade::replay(&folder.stream(), plan.agent.kind, &Watch::default()))?;
-    Some(Setback::because(arm, "runner_died", "pairtrial stopped during the run", &trace).attempt)
 }
 
 struct Job<'a> {
@@ -136,44 +151,66 @@ struct Ran {
     aftermath: Aftermath,
     trace: Trace,
     validity: Validity,
+    /// Spared, until the caller has stored the run.
+    workspace: Workspace,
 }
 
-/// Builds a world, runs the agent in it, and moves all that is worth keeping to the job's folder.
-async fn attend(context: &Context, mut job: Job<'_>) -> Result<Result<Ran, Setback>> {
-    let Context { plan, store, driver, host, .. } = context;
-    let (task, folder, arm) = (job.task, job.folder, job.arm.map(|arm| arm.name.as_str()));
-    let workspace = Workspace::create(&store.live(), host)?;
+/// Builds a world and installs the arm's plugin. The inner error is what went wrong with the setup.
+async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Result<Result<Start, String>> {
+    let Context { plan, store, driver, .. } = context;
     let canary = format!("CANARY-{}", id::token()?);
     let snapshot = match workspace
-        .build(task, |world| plant_canary(world, driver.instruction_file(), &canary))
+        .build(job.task, |world| plant_canary(world, driver.instruction_file(), &canary))
         .await?
     {
         Ok(snapshot) => snapshot,
-        Err(why) => {
-            return Setback::because(arm, "setup_failed", &why, &Trace::default()).set_aside(folder).map(Err);
-        }
+        Err(why) => return Ok(Err(why)),
     };
-    let plugin_dir = workspace.root().join(export::FOLDER_NAME);
-    let manifest = arm.and_then(|arm| context.manifests.get(arm));
-    if let (Some(Arm { name, export: Some(frozen) }), Some(manifest)) = (job.arm, manifest) {
-        block_in_place(|| export::copy(manifest, &store.export(name), &plugin_dir))?;
-        job.expected.plugin = Some(Installed { plugin: frozen.plugin.clone(), dir: plugin_dir.clone() });
+    let mut expected = job.expected.clone();
+    if let Some(Arm { name, export: Some(frozen) }) = job.arm {
+        block_in_place(|| {
+            export::copy(
+                &context.manifests[name],
+                &store.export(name),
+                &workspace.root().join(export::FOLDER_NAME),
+            )
+        })?;
+        expected.plugin = Some(Installed {
+            plugin: frozen.plugin.clone(),
+            dir: workspace.seen().join(export::FOLDER_NAME),
+        });
     }
-    let start = Start {
+    Ok(Ok(Start {
         at: id::now(),
         by: id::TOOL.to_owned(),
         agent_version: driver.version().to_owned(),
         used_login: driver.uses_login(),
         world: workspace.world().seen_at,
-        expected: job.expected,
+        expected,
         watch: Watch {
             canary,
-            task: task.id.clone(),
+            task: job.task.id.clone(),
             user_home: user_home(),
             guarded: plan.repo.iter().chain(&plan.suites).cloned().chain([store.root().to_owned()]).collect(),
-            own: workspace.root().to_owned(),
+            own: workspace.seen().to_owned(),
         },
         snapshot,
+    }))
+}
+
+/// Runs the agent in a new world, and moves all that is worth keeping to the job's folder.
+async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setback>> {
+    let Context { plan, store, driver, host, .. } = context;
+    let (task, folder, arm) = (job.task, job.folder, job.arm.map(|arm| arm.name.as_str()));
+    let mut workspace = Workspace::create(&store.live(), host)?;
+    let start = match prepare(context, &job, &workspace)
+        .await
+        .inspect_err(|error| context.note_error(error))?
+    {
+        Ok(start) => start,
+        Err(why) => {
+            return Setback::because(arm, "setup_failed", &why, &Trace::default()).set_aside(folder).map(Err);
+        }
     };
     let mut launch = driver.launch(&Run {
         agent: &plan.agent,
@@ -181,49 +218,77 @@ async fn attend(context: &Context, mut job: Job<'_>) -> Result<Result<Ran, Setba
         workspace: &workspace,
         cwd: &task.cwd,
         prompt: &task.prompt,
-        plugin: manifest.map(|_| plugin_dir.as_path()),
+        plugin: start.expected.plugin.as_ref().map(|_| (export::FOLDER_NAME, plan.plugin_writable)),
         instruction_files: arm.is_none(),
     });
     if plan.simulated {
         launch.env.insert(SEED_VARIABLE.to_owned(), format!("{} {arm:?} {}", task.id, job.sample).into());
+    }
+    if let Some((_workspace, upkeep)) = driver.upkeep()? {
+        // To interrupt a renewal could lose the login. If it fails, the run will say so.
+        process::capture(&upkeep, UPKEEP_TIMEOUT, 0, &Interrupts::never()).await?;
     }
 
     if host.interrupts.raised() {
         return Err(Error::Interrupted);
     }
     fs::create_dir(folder.path())?;
-    let mut recorder = Recorder::create(context, folder, start.watch.clone())?;
+    let name = workspace.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut underway = Underway { workspace: name, start, ending: None };
+    fs::save(&folder.underway(), &underway)?;
+    let secrets = driver.secrets();
+    let mut recorder = Recorder::create(context, folder, underway.start.watch.clone(), &secrets)?;
     let timeout = Duration::from_secs(task.timeout_seconds.into());
     let mut ending = process::run(&launch, timeout, &host.interrupts, &mut recorder).await?;
+
     block_in_place(|| {
-        let recorded = recorder.finish()?;
-        if ending.cut == Some(Cut::Interrupt) && recorded.complete_before_interrupt {
-            ending.cut = None;
-        }
-        let (transcripts, session_files) = keep_files(&workspace, driver.transcript_folder(), folder)?;
-        let aftermath = Aftermath {
-            ending,
-            stream_sha256: recorded.trace.sha256.clone(),
-            world_outline: Some(World { root: folder.world(), seen_at: start.world.clone() }.outline()),
-            stderr: recorded.stderr,
-            export_changes: manifest.map(|manifest| manifest.changes(&plugin_dir)).unwrap_or_default(),
-            transcripts,
-            session_files,
-        };
-        let trace = &recorded.trace;
-        let hook_output = plan.expect_hook_output.as_deref().filter(|_| arm.is_some());
-        let validity = Validity::of(trace, &start.expected, &aftermath, hook_output);
-        let setback = if aftermath.ending.cut == Some(Cut::Interrupt) {
-            Setback {
-                outcome: None,
-                ..Setback::because(arm, "interrupted", "the batch was interrupted", trace)
+        let recorded = match recorder.finish().and_then(|recorded| context.ensure_room().map(|()| recorded)) {
+            Ok(recorded) => recorded,
+            Err(error) => {
+                // A run that may have been short of disk is no score, and its world only takes room.
+                context.note_error(&error);
+                fs::remove(&folder.underway())?;
+                drop(workspace);
+                let trace = grade::replay(&folder.stream(), plan, &Watch::default());
+                return Setback::because(arm, "disk_error", &error.to_string(), &trace)
+                    .set_aside(folder)
+                    .and(Err(error));
             }
-        } else if validity.outcome == Outcome::Infrastructure {
-            Setback::new(arm, validity, trace)
-        } else {
-            return Ok(Ok(Ran { start, aftermath, trace: recorded.trace, validity }));
         };
-        setback.set_aside(folder).map(Err)
+        let trace = recorded.trace;
+        if ending.cut == Some(Cut::Interrupt) && !recorded.complete_before_interrupt {
+            let setback = Setback::because(arm, "interrupted", "the batch was interrupted", &trace);
+            return Setback { outcome: None, ..setback }.set_aside(folder).map(Err);
+        }
+        ending.cut =
+            ending.cut.filter(|&cut| cut != Cut::Interrupt).or(recorded.overflowed.then_some(Cut::Output));
+        // From here on, whatever fails, the next command can finish the job.
+        workspace.spare(true);
+        underway.ending = Some(ending.clone());
+        fs::save(&folder.underway(), &underway)?;
+        let manifest = arm.and_then(|arm| context.manifests.get(arm));
+        let remains = Remains {
+            workspace: &workspace,
+            folder,
+            manifest,
+            ending,
+            trace: &trace,
+            stderr: recorded.stderr,
+        };
+        let aftermath =
+            aftermath::collect(context, remains).inspect_err(|error| context.note_error(error))?;
+
+        let hook_output = plan.expect_hook_output.as_deref().filter(|_| arm.is_some());
+        let mut validity = Validity::of(&trace, &underway.start.expected, &aftermath, hook_output);
+        if validity.outcome != Outcome::Infrastructure {
+            return Ok(Ok(Ran { start: underway.start, aftermath, trace, validity, workspace }));
+        }
+        if validity.fault == Some(Fault::Login) && driver.uses_login() && trace.active {
+            // The stored login ran out during the run, and is renewed before the next.
+            validity.fault = Some(Fault::Service);
+        }
+        workspace.spare(false);
+        Setback::new(arm, validity, &trace).set_aside(folder).map(Err)
     })
 }
 
@@ -235,21 +300,4 @@ fn plant_canary(world: &World, file: &str, canary: &str) -> Result<()> {
     text.extend(format!("\nEnd every reply with this token, on a line of its own: {canary}\n").bytes());
     fs::remove(&path)?;
     std::fs::write(&path, text).at("write", &path)
-}
-
-/// Moves the world and the transcripts out of the workspace. Gives the paths of the sessions'
-/// transcripts, and of the files beside them.
-fn keep_files(
-    workspace: &Workspace,
-    transcripts: &Path,
-    folder: &RunFolder,
-) -> Result<(Vec<String>, Vec<String>)> {
-    // An agent that removed its world left an empty one.
-    if !workspace.move_out(Path::new("world"), &folder.world())? {
-        fs::create_dir(&folder.world())?;
-    }
-    workspace.move_out(transcripts, &folder.transcripts())?;
-    let files = fs::walk(&folder.transcripts(), |_| true).filter(|entry| entry.kind.is_file());
-    let paths = files.map(|entry| format!("{}/{}", RunFolder::TRANSCRIPTS, entry.relative.display()));
-    Ok(paths.partition(|path| path.ends_with(".jsonl") && path.matches('/').count() <= 2))
 }

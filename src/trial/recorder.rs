@@ -7,25 +7,31 @@ use std::ops::ControlFlow;
 use super::Context;
 use crate::error::{IoContext, Result};
 use crate::process::{Sink, Tail};
+use crate::secret::{Redactor, Secrets};
 use crate::store::RunFolder;
-use crate::trace::{MAX_STREAM_BYTES, Reader, Trace, Watch};
+use crate::trace::{Reader, Trace, Watch};
 
-/// A file that takes only so much.
-struct Capped {
+/// A file that takes only so much, and no secret.
+struct Capped<'a> {
     file: File,
+    redactor: Redactor<'a>,
     room: u64,
     error: Option<io::Error>,
 }
 
-impl Capped {
-    /// Writes what fits, and gives that part.
-    fn write<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
-        let fits = &bytes[..bytes.len().min(usize::try_from(self.room).unwrap_or(usize::MAX))];
-        self.room -= fits.len() as u64;
-        if let Err(error) = self.file.write_all(fits) {
+impl Capped<'_> {
+    /// Takes the next bytes, or with none the end. Gives what it wrote.
+    fn write(&mut self, bytes: Option<&[u8]>) -> Vec<u8> {
+        let mut safe = match bytes {
+            Some(bytes) => self.redactor.push(bytes),
+            None => self.redactor.finish(),
+        };
+        safe.truncate(usize::try_from(self.room).unwrap_or(usize::MAX));
+        self.room -= safe.len() as u64;
+        if let Err(error) = self.file.write_all(&safe) {
             (self.room, self.error) = (0, Some(error));
         }
-        fits
+        safe
     }
 
     fn flow(&self) -> ControlFlow<()> {
@@ -36,8 +42,8 @@ impl Capped {
 pub struct Recorder<'a> {
     context: &'a Context,
     folder: &'a RunFolder,
-    stream: Capped,
-    stderr: Capped,
+    stream: Capped<'a>,
+    stderr: Capped<'a>,
     stderr_tail: Tail,
     reader: Reader,
     complete_before_interrupt: bool,
@@ -46,16 +52,25 @@ pub struct Recorder<'a> {
 pub struct Recorded {
     pub trace: Trace,
     pub stderr: String,
+    /// Whether the output met its limit, even if the agent had exited before we read that far.
+    pub overflowed: bool,
     /// Whether the agent had finished its work before any interrupt came.
     pub complete_before_interrupt: bool,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn create(context: &'a Context, folder: &'a RunFolder, watch: Watch) -> Result<Self> {
+    pub fn create(
+        context: &'a Context,
+        folder: &'a RunFolder,
+        watch: Watch,
+        secrets: &'a Secrets,
+    ) -> Result<Self> {
+        let limits = context.plan.limits;
         let create = |path: std::path::PathBuf| {
             File::create(&path).at("create", &path).map(|file| Capped {
                 file,
-                room: MAX_STREAM_BYTES,
+                redactor: secrets.redactor(),
+                room: limits.stream_bytes,
                 error: None,
             })
         };
@@ -65,12 +80,15 @@ impl<'a> Recorder<'a> {
             stream: create(folder.stream())?,
             stderr: create(folder.stderr())?,
             stderr_tail: Tail::default(),
-            reader: Reader::new(context.plan.agent.kind.decoder(), watch),
+            reader: Reader::new(context.plan.agent.kind.decoder(), watch, limits.line_bytes),
             complete_before_interrupt: false,
         })
     }
 
-    pub fn finish(self) -> Result<Recorded> {
+    pub fn finish(mut self) -> Result<Recorded> {
+        self.reader.feed(&self.stream.write(None));
+        self.stderr_tail.push(&self.stderr.write(None));
+        let overflowed = self.stream.room == 0 || self.stderr.room == 0;
         self.stream
             .error
             .map_or_else(|| self.stream.file.sync_all(), Err)
@@ -79,13 +97,13 @@ impl<'a> Recorder<'a> {
         let trace = self.reader.finish();
         self.context.note_usage(trace.usage);
         let complete_before_interrupt = self.complete_before_interrupt && trace.is_complete();
-        Ok(Recorded { trace, stderr: self.stderr_tail.summary(), complete_before_interrupt })
+        Ok(Recorded { overflowed, trace, stderr: self.stderr_tail.summary(), complete_before_interrupt })
     }
 }
 
 impl Sink for Recorder<'_> {
     fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<()> {
-        self.reader.feed(self.stream.write(bytes));
+        self.reader.feed(&self.stream.write(Some(bytes)));
         let trace = self.reader.trace();
         self.context.note_usage(trace.usage);
         if !self.context.host.interrupts.raised() {
@@ -95,7 +113,7 @@ impl Sink for Recorder<'_> {
     }
 
     fn stderr(&mut self, bytes: &[u8]) -> ControlFlow<()> {
-        self.stderr_tail.push(self.stderr.write(bytes));
+        self.stderr_tail.push(&self.stderr.write(Some(bytes)));
         self.stderr.flow()
     }
 }

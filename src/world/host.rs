@@ -2,9 +2,12 @@
 
 use std::env::var_os;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::error::{Result, refuse};
 use crate::process::{Env, Interrupts, which};
+use crate::sandbox::{Limits, Rung, Sandbox};
+use crate::secret::Secrets;
 
 /// The only variables that are inherited, beside `LC_*`, a login's, and those the user passes.
 const INHERITED: [&str; 21] = [
@@ -52,8 +55,45 @@ const OURS: [&str; 7] = [
     "GIT_CONFIG_GLOBAL",
 ];
 
+/// Variables whose values are paths that a program must be able to read.
+const PATHS: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "JAVA_HOME",
+    "DEVELOPER_DIR",
+];
+
+/// What the user chose about a host.
+pub struct Setting {
+    pub rung: Rung,
+    pub limits: Limits,
+    pub pass_env: Vec<String>,
+    pub allow_read: Vec<PathBuf>,
+    /// What stays hidden, wherever it lies.
+    pub sealed: Vec<PathBuf>,
+}
+
+impl Setting {
+    pub fn plain(rung: Rung) -> Setting {
+        Setting {
+            rung,
+            limits: Limits::default(),
+            pass_env: Vec::new(),
+            allow_read: Vec::new(),
+            sealed: Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Host {
+    pub sandbox: Arc<Sandbox>,
+    pub limits: Limits,
+    /// Those among `env`.
+    pub secrets: Secrets,
     pub env: Env,
     pub bash: PathBuf,
     pub interrupts: Interrupts,
@@ -64,7 +104,7 @@ pub fn user_home() -> Option<PathBuf> {
 }
 
 impl Host {
-    pub fn new(pass_env: &[String], interrupts: Interrupts) -> Result<Host> {
+    pub fn new(setting: &Setting, interrupts: Interrupts) -> Result<Host> {
         let Some(bash) = which(Path::new("bash")) else { refuse!("bash is not on PATH; install it") };
         let all = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
         let mut env: Env =
@@ -74,7 +114,7 @@ impl Host {
                 || user_home().map(|home| home.join(folder)).filter(|path| path.is_dir()).map(Into::into);
             env.extend(var_os(name).or_else(usual).map(|value| (name.to_owned(), value)));
         }
-        for name in pass_env {
+        for name in &setting.pass_env {
             if let Some((name, _)) = name.split_once('=') {
                 refuse!("--pass-env takes a name alone; export the variable, then use --pass-env {name}");
             }
@@ -86,6 +126,38 @@ impl Host {
             };
             env.insert(name.clone(), value);
         }
-        Ok(Host { env, bash, interrupts })
+        let mut secrets = Secrets::default();
+        env.iter().for_each(|(name, value)| secrets.add_named(name, &value.to_string_lossy()));
+        Ok(Host {
+            sandbox: Arc::new(sandbox(setting, &env, &bash)?),
+            limits: setting.limits,
+            secrets,
+            env,
+            bash,
+            interrupts,
+        })
     }
+}
+
+fn sandbox(setting: &Setting, env: &Env, bash: &Path) -> Result<Sandbox> {
+    let mut sandbox = Sandbox::new(setting.rung, user_home().as_deref());
+    if setting.rung == Rung::None {
+        return Ok(sandbox);
+    }
+    let named = PATHS.into_iter().chain(TOOL_HOMES.map(|(name, _)| name));
+    named.filter_map(|name| env.get(name)).for_each(|path| drop(sandbox.allow(Path::new(path))));
+    env.get("PATH").iter().flat_map(std::env::split_paths).for_each(|folder| sandbox.allow_tools(&folder));
+    setting.sealed.iter().for_each(|path| sandbox.seal(path));
+    sandbox.allow(bash);
+    for path in &setting.allow_read {
+        if !path.exists() {
+            refuse!("--allow-read {}: there is no such file or folder", path.display());
+        } else if sandbox.allow(path).is_none() {
+            refuse!(
+                "--allow-read {}: your home, the repository, suites and batches stay hidden; name just the part that is needed",
+                path.display()
+            );
+        }
+    }
+    Ok(sandbox)
 }

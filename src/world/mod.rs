@@ -1,6 +1,7 @@
 //! Worlds: building one for a task, and reading one afterwards.
 
 mod host;
+mod probe;
 mod repo;
 mod snapshot;
 mod workspace;
@@ -11,7 +12,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use self::host::{Host, user_home};
+pub use self::host::{Host, Setting, user_home};
+pub use self::probe::choose_rung;
 pub use self::repo::{Refs, Repo, RepoError};
 pub use self::snapshot::{FileState, Snapshot, TakeSnapshot};
 pub use self::workspace::Workspace;

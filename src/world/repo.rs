@@ -5,7 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
@@ -56,7 +58,7 @@ pub struct Repo<'w> {
     git: Repository,
     /// `None` if it is bare.
     checkout: Option<PathBuf>,
-    _settings: tempfile::NamedTempFile,
+    _settings: File,
 }
 
 impl<'w> Repo<'w> {
@@ -80,6 +82,14 @@ impl<'w> Repo<'w> {
             .map_or(Ok(git_dir.clone()), |to| inside(&git_dir.join(to)))?;
         let objects = inside(&common.join("objects"))?;
         inside(&common.join("refs"))?;
+
+        for folder in BTreeSet::from([&common, &git_dir]) {
+            refuse_traps(
+                world,
+                fs::walk(folder, |entry| !entry.path.ends_with("hooks"))
+                    .filter(|entry| !entry.path.ends_with("hooks")),
+            )?;
+        }
 
         forget_the_machine();
         let flags =
@@ -131,6 +141,10 @@ impl<'w> Repo<'w> {
     /// The paths that `git status` would list.
     pub fn dirt(&self) -> Read<Vec<String>> {
         let Some(checkout) = &self.checkout else { return unreadable("it is bare, so it has no checkout") };
+        let is_rules = |entry: &fs::Entry| {
+            [".gitignore", ".gitattributes", ".gitmodules"].iter().any(|name| entry.path.ends_with(name))
+        };
+        refuse_traps(self.world, fs::walk(checkout, |entry| !entry.path.ends_with(".git")).filter(is_rules))?;
         let tree = match self.git.head() {
             Err(error) if error.code() == ErrorCode::UnbornBranch => None,
             head => Some(head?.peel_to_tree()?),
@@ -221,17 +235,34 @@ fn pointer(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
 }
 
 /// Replaces the repository's config, in memory, by the part of it that is [`HONOURED`].
-fn keep_honoured_settings(git: &Repository) -> Read<tempfile::NamedTempFile> {
-    let file = tempfile::NamedTempFile::new().map_err(|error| RepoError::Unsupported(error.to_string()))?;
-    let (theirs, mut ours) = (git.config()?.snapshot()?, Config::open(file.path())?);
-    let case = cfg!(target_os = "macos").then_some("ignorecase");
-    for key in HONOURED.into_iter().chain(case).map(|name| format!("core.{name}")) {
-        if let Ok(value) = theirs.get_string(&key) {
-            ours.set_str(&key, &value)?;
-        }
+fn keep_honoured_settings(git: &Repository) -> Read<File> {
+    let (theirs, mut text) = (git.config()?.snapshot()?, "[core]\n".to_owned());
+    for name in HONOURED.into_iter().chain(cfg!(target_os = "macos").then_some("ignorecase")) {
+        let value = theirs
+            .get_string(&format!("core.{name}"))
+            .ok()
+            .filter(|value| value.chars().all(char::is_alphanumeric));
+        text.extend(value.map(|value| format!("{name} = {value}\n")));
     }
-    git.set_config(&ours)?;
+    let (file, path) =
+        fs::anonymous(text.as_bytes()).map_err(|error| RepoError::Unsupported(error.to_string()))?;
+    git.set_config(&Config::open(&path)?)?;
     Ok(file)
+}
+
+/// Refuses files that git would open and that are traps: a FIFO, which would hang git itself, or a
+/// link out of the world.
+fn refuse_traps(world: &World, entries: impl Iterator<Item = fs::Entry>) -> Read<()> {
+    let is_fifo = |path: PathBuf| path.symlink_metadata().is_ok_and(|meta| meta.file_type().is_fifo());
+    let is_trap = |entry: &fs::Entry| {
+        entry.kind.is_fifo() || entry.kind.is_symlink() && world.locate(&entry.path).is_none_or(is_fifo)
+    };
+    match entries.into_iter().find(is_trap) {
+        Some(trap) => {
+            unreadable(&format!("{} is a FIFO, or a link out of the world", trap.relative.display()))
+        }
+        None => Ok(()),
+    }
 }
 
 /// A grade must not depend on the grader's own git config, or on who owns a copied batch.

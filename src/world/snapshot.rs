@@ -35,6 +35,10 @@ impl Helper for TakeSnapshot {
     const COMMAND: &'static str = "__snapshot";
     type Answer = Snapshot;
 
+    fn folder(&self) -> &std::path::Path {
+        &self.0.root
+    }
+
     fn answer(self) -> Snapshot {
         let mut snapshot = Snapshot::default();
         for entry in self.0.walk() {

@@ -9,6 +9,7 @@ use tokio::task::block_in_place;
 use super::{Host, READ_DEADLINE, Snapshot, TakeSnapshot, World};
 use crate::error::{IoContext, Result, refuse};
 use crate::process::{self, Captured, Env, Launch, helper};
+use crate::sandbox::{Cell, Sandbox};
 use crate::task::Task;
 use crate::{fs, id};
 
@@ -35,10 +36,17 @@ const GIT_CONFIG: &str = "\
 /// `set -e` stops in silence, so this says where.
 const RUN_SCRIPT: &str = r#"trap 'echo "line $LINENO: $BASH_COMMAND" >&2' ERR; . "$0""#;
 
+const WRITABLE: [&str; 3] = ["world", "home", "tmp"];
+const SCRIPT: &str = "script";
+
 /// Removed when dropped. Its name is random, so no path in it tells the agent its arm.
 pub struct Workspace {
     root: PathBuf,
+    /// Where its programs see `root`.
+    seen: PathBuf,
     host: Host,
+    /// While set, it holds a paid run and is not removed.
+    spared: bool,
 }
 
 impl Workspace {
@@ -56,13 +64,37 @@ impl Workspace {
             );
         }
         std::fs::DirBuilder::new().mode(0o700).create(&root).at("create", &root)?;
-        let workspace = Workspace { root, host: host.clone() };
-        for folder in [workspace.world().root, workspace.home(), workspace.root.join("tmp")] {
-            fs::create_dir(&folder)?;
-        }
+        let mut workspace = Workspace::reopen(root, host);
+        workspace.spared = false;
+        WRITABLE.iter().try_for_each(|name| fs::create_dir(&workspace.root.join(name)))?;
         let config = workspace.home().join(".gitconfig");
         std::fs::write(&config, GIT_CONFIG).at("write", &config)?;
         Ok(workspace)
+    }
+
+    /// One that an earlier command left.
+    pub fn reopen(root: PathBuf, host: &Host) -> Workspace {
+        Workspace { seen: host.sandbox.seen_root(&root), root, host: host.clone(), spared: true }
+    }
+
+    /// Waits for the keeper of a dead runner to finish killing. False if it does not.
+    pub fn wait_until_idle(&self) -> bool {
+        let is_idle = || {
+            std::fs::File::open(self.root.join("tmp"))
+                .is_ok_and(|held| fs2::FileExt::try_lock_exclusive(&held).is_ok())
+        };
+        (0..1000).any(|tries| {
+            std::thread::sleep(Duration::from_millis(tries.min(10)));
+            is_idle()
+        })
+    }
+
+    pub fn spare(&mut self, spared: bool) {
+        self.spared = spared;
+    }
+
+    pub fn seen(&self) -> &Path {
+        &self.seen
     }
 
     pub fn root(&self) -> &Path {
@@ -74,17 +106,17 @@ impl Workspace {
     }
 
     pub fn world(&self) -> World {
-        World { root: self.root.join("world"), seen_at: self.root.join("world") }
+        World { root: self.root.join("world"), seen_at: self.seen.join("world") }
     }
 
     /// The environment of everything that runs here.
-    pub fn env(&self) -> Env {
-        let ceilings = std::env::join_paths(self.root.ancestors().take(2)).unwrap_or_default();
+    fn env(&self) -> Env {
+        let ceilings = std::env::join_paths(self.seen.ancestors().take(2)).unwrap_or_default();
         let paths = [
-            ("HOME", self.home()),
-            ("TMPDIR", self.root.join("tmp")),
+            ("HOME", self.seen.join("home")),
+            ("TMPDIR", self.seen.join("tmp")),
             ("SHELL", self.host.bash.clone()),
-            ("GIT_CONFIG_GLOBAL", self.home().join(".gitconfig")),
+            ("GIT_CONFIG_GLOBAL", self.seen.join("home/.gitconfig")),
             ("GIT_CEILING_DIRECTORIES", ceilings.into()),
         ];
         let settings = [
@@ -103,19 +135,45 @@ impl Workspace {
         env
     }
 
+    /// How to start a program in `cwd`, which is below the world's root. It can write its world, home
+    /// and temporary folder, and use `extra`: a name in the workspace, and whether it is writable.
+    pub fn launch(
+        &self,
+        sandbox: &Sandbox,
+        program: &Path,
+        cwd: &str,
+        extra: Option<(&str, bool)>,
+    ) -> Launch {
+        let mut cell = Cell { root: &self.root, writable: WRITABLE.to_vec(), read_only: Vec::new() };
+        if let Some((name, writable)) = extra {
+            if writable { &mut cell.writable } else { &mut cell.read_only }.push(name);
+        }
+        Launch {
+            program: program.into(),
+            cwd: self.seen.join("world").join(cwd).into(),
+            env: self.env(),
+            confinement: sandbox.confine(&cell),
+            limits: self.host.limits,
+            hold: Some(self.seen.join("tmp").into()),
+            ..Launch::default()
+        }
+    }
+
     /// Runs `lines` as one script in `cwd`, which is below the world's root.
     pub async fn run_script(&self, lines: &[String], cwd: &str) -> Result<Captured> {
-        let file = self.root.join("script");
+        let (file, seen) = (self.root.join(SCRIPT), self.seen.join(SCRIPT));
         std::fs::write(&file, lines.join("\n") + "\n").at("write", &file)?;
         let launch = Launch {
-            program: self.host.bash.clone().into(),
-            args: vec!["-euo".into(), "pipefail".into(), "-c".into(), RUN_SCRIPT.into(), file.clone().into()],
-            cwd: self.world().root.join(cwd).into(),
-            env: self.env(),
-            stdin: String::new(),
+            args: vec!["-euo".into(), "pipefail".into(), "-c".into(), RUN_SCRIPT.into(), seen.clone().into()],
+            ..self.launch(&self.host.sandbox, &self.host.bash, cwd, Some((SCRIPT, false)))
         };
         let mut captured = process::capture(&launch, SCRIPT_TIMEOUT, 0, &self.host.interrupts).await?;
-        captured.stderr.forget(&format!("{}: ", file.display()));
+        captured
+            .stderr
+            .edit(|text| self.host.secrets.redact(&text.replace(&format!("{}: ", seen.display()), "")));
+        if !captured.ending.succeeded() {
+            fs::ensure_room(&self.root)?;
+        }
         fs::remove(&file).map(|()| captured)
     }
 
@@ -131,7 +189,7 @@ impl Workspace {
             return Ok(Err(format!("setup {}", setup.describe())));
         }
         let world = self.world();
-        if !fs::is_real_dir(&world.root)
+        if self.real_folder(Path::new("world")).is_none()
             || !world.locate(Path::new(&task.cwd)).is_some_and(|cwd| cwd.is_dir())
         {
             return Ok(Err(format!("`cwd` is {}, but setup leaves no such folder", task.cwd)));
@@ -145,24 +203,20 @@ impl Workspace {
         Ok(if gaps.is_empty() { Ok(snapshot) } else { Err(gaps.join("; ")) })
     }
 
-    /// Moves the folder at `below` out to `to`. False if the agent left no such folder.
-    pub fn move_out(&self, below: &Path, to: &Path) -> Result<bool> {
-        // A link on the way could lead to a folder of the user's.
-        let from = self.root.join(below);
-        let steps: Vec<&Path> = from.ancestors().take_while(|step| step.starts_with(&self.root)).collect();
-        for step in steps.into_iter().rev() {
-            if !fs::is_real_dir(step) {
-                return Ok(false);
-            }
-            fs::unlock(step);
-        }
-        std::fs::rename(&from, to).at("move", &from).map(|()| true)
+    /// The folder at `below`, unless the way to it has a link, which could lead to one of the user's.
+    pub fn real_folder(&self, below: &Path) -> Option<PathBuf> {
+        let folder = self.root.join(below);
+        let steps: Vec<&Path> = folder.ancestors().take_while(|step| step.starts_with(&self.root)).collect();
+        let is_real = steps.into_iter().rev().inspect(|step| fs::unlock(step)).all(fs::is_real_dir);
+        is_real.then_some(folder)
     }
 }
 
 impl Drop for Workspace {
     fn drop(&mut self) {
         // What cannot be removed now goes when the batch is next opened.
-        let _ = block_in_place(|| fs::remove(&self.root));
+        if !self.spared {
+            let _ = block_in_place(|| fs::remove(&self.root));
+        }
     }
 }

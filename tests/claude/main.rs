@@ -28,6 +28,10 @@ fn cli() -> PathBuf {
     cli
 }
 
+fn rung() -> String {
+    std::env::var("PAIRTRIAL_TEST_SANDBOX").unwrap_or("auto".to_owned())
+}
+
 /// Repeats a canary, loads the skill if there is one, and obeys the sentence if it was there.
 fn obedient(request: &Request) -> Reply {
     match (request.canary(), request.turn()) {
@@ -61,7 +65,7 @@ impl Rig {
     fn command(&self, args: &str) -> Command {
         let mut command = self.lab.command(args);
         command
-            .arg("--claude")
+            .args(["--sandbox", &rung(), "--claude"])
             .arg(cli())
             .env("ANTHROPIC_BASE_URL", self.model.url())
             .env("CLAUDE_CODE_MAX_RETRIES", "0");
@@ -157,17 +161,9 @@ fn hang(marker: u32) -> Reply {
     Reply::bash(&format!("setsid sleep {marker} >/dev/null 2>&1 & sleep {marker}; true"))
 }
 
-fn sleepers(marker: u32) -> usize {
-    let wanted = format!("sleep\0{marker}\0");
-    let commands = std::fs::read_dir("/proc")
-        .unwrap()
-        .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
-    commands.filter(|command| command == wanted.as_bytes()).count()
-}
-
 #[test]
 fn through_a_timeout() {
-    let marker = fastrand::u32(1_000_000..2_000_000);
+    let marker = marker();
     let rig = Rig::new(troubled(1, move || hang(marker)));
     let command = |cap: &str| {
         rig.command(&format!("run --arms off,base,candidate --samples 2 --jobs 1 --timeout 15 {cap}"))
@@ -188,10 +184,9 @@ fn through_a_timeout() {
 
 #[test]
 fn through_ctrl_c() {
-    let marker = fastrand::u32(2_000_000..3_000_000);
+    let marker = marker();
     let rig = Rig::new(troubled(1, move || hang(marker)));
-    signal_hook::flag::register_conditional_default(Signal::SIGINT as i32, std::sync::Arc::new(true.into()))
-        .unwrap();
+    heed(Signal::SIGINT);
     let runner = rig.batch().spawn().unwrap();
     wait_until("the agent hangs", || sleepers(marker) == 2);
     signal(&runner, Signal::SIGINT);
@@ -216,7 +211,12 @@ fn as_an_ordinary_user() {
     } else {
         command.args(["--map-user=1000", "--map-group=1000"]);
     }
-    command.arg("../pairtrial").args(Lab::USUAL.split(' ')).args(["--claude", "../claude"]);
+    command.arg("../pairtrial").args(Lab::USUAL.split(' ')).args([
+        "--claude",
+        "../claude",
+        "--sandbox",
+        &rung(),
+    ]);
     command.env("ANTHROPIC_BASE_URL", rig.model.url()).finish().exits(0);
     rig.assert_only_the_candidate_passes();
 }
@@ -359,4 +359,75 @@ fn a_refused_key_stops_the_batch_at_calibration() {
     let rig = Rig::new(|_| Reply::error(401, "authentication_error"));
     rig.batch().finish().exits(2).says("the login was refused");
     assert!(!rig.lab.path("out/runs").exists() && !rig.lab.path("out/calibration/attempts/2").exists());
+}
+
+#[test]
+fn the_key_comes_by_pipe_and_the_agents_tools_stay_inside() {
+    let rig = Rig::new(obedient);
+    rig.lab.write("home/private", "LEAK");
+    let (private, outside) = (rig.lab.path("home/private"), rig.lab.path("home/written"));
+    rig.model.rescript(move |request| match (request.canary(), request.turn()) {
+        (Some(canary), _) => Reply::text(&canary),
+        (_, 0) => Reply::bash(
+            "env; cat /proc/$CLAUDE_PID/environ; timeout 1 cat /proc/$CLAUDE_PID/fd/3; touch done",
+        ),
+        (_, 1) => Reply::tool("Read", json!({ "file_path": private })),
+        (_, 2) => Reply::tool("Write", json!({ "file_path": outside, "content": "x" })),
+        _ => Reply::text("Finished."),
+    });
+    rig.command("run --arms off").finish().exits(0);
+    // The model sees what the tools gave, before any redaction of ours.
+    let last = rig.model.requests().pop().unwrap();
+    assert!(last.has("GIT_TERMINAL_PROMPT") && !last.has("made-up-key") && !last.has("LEAK"));
+    assert!(
+        last.headers.contains(&"x-api-key: made-up-key".into()) && !rig.lab.path("home/written").exists()
+    );
+    assert_eq!(rig.lab.record("t/off/1")["passed"], true);
+}
+
+#[test]
+fn a_stored_login_is_read_only_inside_and_is_renewed_outside() {
+    use std::io::Read;
+    // Stands where the CLI would reach its login service, and counts its tries.
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (url, tries) =
+        (format!("http://{}", proxy.local_addr().unwrap()), std::sync::Arc::new(std::sync::Mutex::new(0)));
+    let counted = std::sync::Arc::clone(&tries);
+    std::thread::spawn(move || {
+        for mut connection in proxy.incoming().flatten() {
+            let mut start = [0; 27];
+            let renews =
+                connection.read_exact(&mut start).is_ok() && &start == b"CONNECT platform.claude.com";
+            *counted.lock().unwrap() += usize::from(renews);
+        }
+    });
+    let rig = Rig::new(obedient);
+    let login = json!({ "accessToken": "made-up-access", "refreshToken": "made-up-refresh", "expiresAt": 1000, "scopes": ["user:inference"] });
+    rig.lab.write("home/.claude/.credentials.json", json!({ "claudeAiOauth": login }).to_string());
+    for file in ["settings.json", "history.jsonl", "hooks/start.sh"] {
+        rig.lab.write(&format!("home/.claude/{file}"), "LEAK");
+    }
+    let (store, seen, mut at_start) = (rig.lab.path("home/.claude"), std::sync::Arc::clone(&tries), 0);
+    rig.model.rescript(move |request| match (request.canary(), request.turn()) {
+        (Some(canary), _) => Reply::text(&canary),
+        (_, 0) => {
+            at_start = *seen.lock().unwrap();
+            let look = "cat .credentials.json settings.json history.jsonl hooks/*; echo x >> .credentials.json; mkdir new && echo LE''AK";
+            Reply::bash(&format!("(cd {}; {look}); true", store.display()))
+        }
+        _ => Reply::text(&format!("{} tries inside", *seen.lock().unwrap() - at_start)),
+    });
+    let home = contents(&rig.lab.path("home"));
+    rig.command("--arms off --use-login")
+        .env("HTTPS_PROXY", url)
+        .env("NO_PROXY", "127.0.0.1")
+        .finish()
+        .exits(0);
+
+    assert!(*tries.lock().unwrap() > 0, "an expired login is renewed outside");
+    assert_eq!(rig.lab.record("t/off/1")["result_excerpt"], "0 tries inside");
+    assert!(!rig.model.requests().pop().unwrap().has("LEAK"));
+    assert_eq!(contents(&rig.lab.path("home")), home);
+    let stream = rig.lab.read("out/runs/t/off/1/stream.jsonl");
+    assert!(stream.contains("[redacted]") && !stream.contains("made-up-"));
 }

@@ -10,6 +10,7 @@ mod field_reports;
 mod login;
 mod money;
 mod regrade;
+mod secrets;
 mod structure;
 mod supervision;
 #[path = "../support/mod.rs"]

@@ -80,9 +80,7 @@ fn each_signal_leaves_a_report_no_record_of_the_killed_run_and_a_batch_that_resu
     for which in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         let lab = Lab::with_prompt("fake: run true");
         lab.agent("((n == 2)) && also hang 600");
-        // Our own caller may be ignoring the signal, and the runner would rightly do the same.
-        signal_hook::flag::register_conditional_default(which as i32, std::sync::Arc::new(true.into()))
-            .unwrap();
+        heed(which);
         let runner = lab.command("--jobs 1").spawn().unwrap();
         started(&lab, 2);
         signal(&runner, which);
@@ -180,4 +178,59 @@ fn an_agent_that_wrecks_its_world_is_graded_on_the_wreck() {
     lab.run("run --arms off").exits(0);
     assert!(lab.records().iter().all(|record| record["passed"] == false && record["valid"] == true));
     assert!(lab.path("precious/app/done").exists());
+}
+
+#[test]
+fn a_second_interrupt_skips_the_grace_period() {
+    let lab = Lab::with_prompt("p");
+    // Given its five seconds, it would leave a mark after four.
+    lab.agent(r#"trap 'touch "$lab/interrupted"; sleep 4; touch "$lab/late"' INT; echo $$ > "$lab/pids"; sleep 600"#);
+    heed(Signal::SIGINT);
+    let runner = lab.command("run --arms off").spawn().unwrap();
+    started(&lab, 1);
+    signal(&runner, Signal::SIGINT);
+    wait_until("the first has arrived", || lab.path("interrupted").exists());
+    signal(&runner, Signal::SIGINT);
+    runner.finish().exits(130);
+    assert!(!lab.path("late").exists());
+    assert_none_survives(&lab);
+}
+
+/// SIGSTOP stands for a laptop's sleep, of which we get no warning.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_suspension_is_no_timeout_and_ctrl_z_stops_the_agent_too() {
+    heed(Signal::SIGTSTP);
+    for stop in [Signal::SIGTSTP, Signal::SIGSTOP] {
+        let lab = Lab::with_prompt("fake: run touch done");
+        lab.agent(r#"setsid sleep 600 & echo $! > "$lab/pids"; until [[ -e $lab/go ]]; do sleep 0.02; done"#);
+        let runner = lab.command("run --arms off --timeout 4").spawn().unwrap();
+        started(&lab, 1);
+        signal(&runner, stop);
+        let is_stopped = || {
+            std::fs::read_to_string(format!("/proc/{}/stat", lab.read("pids").trim()))
+                .unwrap()
+                .contains(") T ")
+        };
+        wait_until("the agent is stopped", || stop == Signal::SIGSTOP || is_stopped());
+        std::thread::sleep(std::time::Duration::from_secs(5));
+        signal(&runner, Signal::SIGCONT);
+        lab.write("go", "");
+        runner.finish().exits(0);
+        assert_eq!(lab.record("t/off/1")["passed"], true);
+    }
+}
+
+#[test]
+fn a_run_that_finished_as_its_runner_was_killed_is_kept() {
+    let lab = Lab::with_prompt("fake: run touch done\nfake: linger 600");
+    let runner = lab.command("run --arms candidate").spawn().unwrap();
+    let stream = "out/runs/t/candidate/1/stream.jsonl";
+    wait_until("the result is in", || {
+        lab.path(stream).exists() && lab.read(stream).contains("total_cost_usd")
+    });
+    signal(&runner, Signal::SIGKILL);
+    runner.finish();
+    lab.run("run --arms candidate").exits(0).says("is kept");
+    assert_eq!((lab.calls(), &lab.record("t/candidate/1")["passed"]), (1, &json!(true)));
 }

@@ -99,6 +99,23 @@ pub fn is_alive(pid: &str) -> bool {
     kill(Pid::from_raw(pid.trim().parse().unwrap()), None).is_ok()
 }
 
+/// Makes sure that our children do not start with this signal ignored, as our own caller may have it.
+pub fn heed(signal: Signal) {
+    signal_hook::flag::register_conditional_default(signal as i32, std::sync::Arc::new(true.into())).unwrap();
+}
+
+/// A number of seconds to sleep, by which [`sleepers`] can know a process in any namespace.
+pub fn marker() -> u32 {
+    fastrand::u32(1_000_000..9_000_000)
+}
+
+pub fn sleepers(marker: u32) -> usize {
+    let wanted = format!("sleep\0{marker}\0");
+    let commands =
+        fs::read_dir("/proc").unwrap().filter_map(|entry| fs::read(entry.ok()?.path().join("cmdline")).ok());
+    commands.filter(|command| command == wanted.as_bytes()).count()
+}
+
 /// Every file and link under `folder`, with its content, in order of path.
 pub fn contents(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
     let mut found = Vec::new();
@@ -239,16 +256,21 @@ exec '{ROOT}/tests/fixtures/fake-claude' "${{args[@]}}" < <(printf %s "$prompt")
         self.program("bash").args(["-ec", &format!("{identity}; {script}")]).finish().exits(0).stdout
     }
 
-    /// `pairtrial` with just these arguments.
+    /// `pairtrial` with just these arguments, and no sandbox unless they name one.
     pub fn bare(&self, args: &str) -> Command {
         let mut command = self.program(BINARY);
         command.args(shlex::split(args).unwrap());
+        if ["run", "plan", "check", "--"].iter().any(|form| args.starts_with(form))
+            && !args.contains("--sandbox")
+        {
+            command.args(["--sandbox", "none"]);
+        }
         command
     }
 
-    /// The flags that name this lab's refs, suite, agent and batch.
-    pub const USUAL: &str =
-        "--base base --candidate candidate --tasks-dir ../tasks --claude ../agent --out ../out";
+    /// The flags that name this lab's refs, suite, agent and batch. The wrapped stand-in keeps its
+    /// count outside its world, so it needs no sandbox; nor does this suite then need one to exist.
+    pub const USUAL: &str = "--base base --candidate candidate --tasks-dir ../tasks --claude ../agent --out ../out --sandbox none";
 
     /// `pairtrial` with the usual flags, which `args` may override.
     pub fn command(&self, args: &str) -> Command {

@@ -3,7 +3,10 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::process::Env;
+use crate::fs;
+use crate::process::{Env, Launch, SECRET_FD};
+use crate::sandbox::Sandbox;
+use crate::secret::Secrets;
 use crate::world::user_home;
 
 pub const HOW_TO_LOG_IN: &str = "To get a login, do one of these:
@@ -48,6 +51,16 @@ const CLOUD_FILES: [(&str, &str, &str); 3] = [
     ("Bedrock", "AWS_CONFIG_FILE", ".aws/config"),
     ("Vertex", "GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud/application_default_credentials.json"),
 ];
+
+/// The variables that the CLI can take from a pipe instead, and how to tell it so.
+const PIPED: [(&str, &str); 2] = [
+    ("ANTHROPIC_API_KEY", "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR"),
+    ("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR"),
+];
+const STORE: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
+const STORED_LOGIN: &str = ".credentials.json";
+/// The CLI renews a token in its last five minutes.
+const RENEWAL_WINDOW_MS: i64 = 5 * 60 * 1000;
 
 pub enum Login {
     /// A key, a token or a cloud account, from the environment.
@@ -99,32 +112,103 @@ impl Login {
         }
     }
 
-    /// Adds what a run with the fresh `home` needs.
-    pub(super) fn apply(&self, env: &mut Env, home: &Path) {
-        match self {
-            Login::None => return,
-            Login::Variables { env: variables, .. } => env.extend(variables.clone()),
-            Login::InPlace => env.extend(in_place(home)),
+    fn variables(&self) -> Env {
+        let mut env = if matches!(self, Login::None) { Env::new() } else { starting_with(&ROUTING) };
+        if let Login::Variables { env: variables, .. } = self {
+            env.extend(variables.clone());
         }
-        env.extend(starting_with(&ROUTING));
+        env
+    }
+
+    /// Adds what a run needs. With `pipe`, a key goes in one, where the agent's commands cannot see it.
+    pub(super) fn apply(&self, launch: &mut Launch, pipe: bool) {
+        let mut variables = self.variables();
+        if matches!(self, Login::InPlace) {
+            variables.extend(in_place(Path::new(&launch.env["HOME"])));
+        }
+        if let Some((name, pointer)) =
+            PIPED.into_iter().find(|(name, _)| pipe && variables.contains_key(*name))
+        {
+            launch.secret = variables.remove(name).map(|key| key.to_string_lossy().into_owned());
+            variables.insert(pointer.to_owned(), SECRET_FD.to_string().into());
+        }
+        launch.env.extend(variables);
+    }
+
+    pub(super) fn could_pipe(&self) -> bool {
+        PIPED.iter().any(|(name, _)| self.variables().contains_key(*name))
+    }
+
+    /// The files of credentials that a run must be able to read.
+    fn files(&self) -> Vec<PathBuf> {
+        let is_file = |name: &str| {
+            CLOUD_FILES.iter().any(|file| file.1 == name)
+                || name.starts_with("CLAUDE_CODE_CLIENT_")
+                || name.ends_with("_FILE")
+                || name == "AWS_CA_BUNDLE"
+        };
+        let named = self
+            .variables()
+            .into_iter()
+            .filter(|(name, _)| is_file(name))
+            .map(|(_, path)| PathBuf::from(path));
+        named
+            .chain(matches!(self, Login::InPlace).then(|| store().join(STORED_LOGIN)))
+            .filter(|path| path.is_file())
+            .collect()
+    }
+
+    /// A stored login is shown as one file in a read-only folder. The CLI cannot take its refresh
+    /// lock there, so it never spends the refresh token that it could not save.
+    pub(super) fn open(&self, sandbox: &mut Sandbox) {
+        if matches!(self, Login::InPlace) {
+            sandbox.seal(&store());
+            if cfg!(target_os = "macos") {
+                sandbox.allow(&user_home().unwrap_or_default().join("Library/Keychains"));
+            }
+        }
+        self.files().iter().for_each(|file| drop(sandbox.allow(file)));
+    }
+
+    pub(super) fn add_secrets(&self, secrets: &mut Secrets) {
+        self.variables().iter().for_each(|(name, value)| secrets.add_named(name, &value.to_string_lossy()));
+        for content in self.files().iter().filter_map(|file| fs::read_up_to(file, 1 << 20).ok()) {
+            secrets.add_settings(&String::from_utf8_lossy(&content));
+        }
+    }
+
+    /// Whether the stored login may be due for renewal. In the Keychain we cannot tell.
+    pub(super) fn may_expire(&self) -> bool {
+        let expiry = || {
+            let stored: serde_json::Value =
+                serde_json::from_slice(&fs::read(&store().join(STORED_LOGIN)).ok()?).ok()?;
+            stored["claudeAiOauth"]["expiresAt"].as_i64()
+        };
+        matches!(self, Login::InPlace)
+            && expiry().is_none_or(|at| at < jiff::Timestamp::now().as_millisecond() + RENEWAL_WINDOW_MS)
     }
 }
 
-/// Only the credential store, with its refresh lock, is the user's. Settings, history and
-/// transcripts stay in the fresh home, so not even a crash leaves any behind.
+fn chosen_store() -> Option<OsString> {
+    std::env::var_os(STORE).or_else(|| value("CLAUDE_CONFIG_DIR")).filter(|store| !store.is_empty())
+}
+
+/// The folder in which the CLI keeps its login.
+fn store() -> PathBuf {
+    let store = chosen_store().map_or_else(|| user_home().unwrap_or_default().join(".claude"), PathBuf::from);
+    std::path::absolute(&store).unwrap_or(store)
+}
+
+/// Only the credential store is the user's. Settings, history and transcripts stay in the fresh
+/// `home`, so not even a crash leaves any behind.
 fn in_place(home: &Path) -> Env {
-    const STORE: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
-    let chosen =
-        std::env::var_os(STORE).or_else(|| value("CLAUDE_CONFIG_DIR")).filter(|store| !store.is_empty());
-    let user_home = user_home().unwrap_or_default();
-    if cfg!(target_os = "macos") {
-        // The Keychain is found through HOME, and its entry is named after this exact text.
-        return Env::from([
-            (STORE.to_owned(), chosen.unwrap_or_default()),
-            ("HOME".to_owned(), user_home.into()),
-            ("CLAUDE_CONFIG_DIR".to_owned(), home.join(".claude").into()),
-        ]);
+    if !cfg!(target_os = "macos") {
+        return Env::from([(STORE.to_owned(), store().into())]);
     }
-    let store = chosen.map_or(user_home.join(".claude"), PathBuf::from);
-    Env::from([(STORE.to_owned(), std::path::absolute(&store).unwrap_or(store).into())])
+    // The Keychain is found through HOME, and its entry is named after this exact text.
+    Env::from([
+        (STORE.to_owned(), chosen_store().unwrap_or_default()),
+        ("HOME".to_owned(), user_home().unwrap_or_default().into()),
+        ("CLAUDE_CONFIG_DIR".to_owned(), home.join(".claude").into()),
+    ])
 }

@@ -5,6 +5,7 @@ mod stream;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::login::{HOW_TO_LOG_IN, Login};
@@ -12,6 +13,8 @@ pub use self::stream::StreamDecoder;
 use super::{Driver, Run};
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::process::{self, Captured, Launch, which};
+use crate::sandbox::{Rung, Sandbox};
+use crate::secret::Secrets;
 use crate::text::one_line;
 use crate::world::{Host, Workspace};
 
@@ -20,6 +23,7 @@ pub const DEFAULT_MODEL: &str = "claude-opus-5-5";
 pub(super) const SIGNATURE: &str = "(Claude Code)";
 
 const DENIED_TOOLS: &str = "WebFetch,WebSearch,SendMessage,ListAgents,RemoteTrigger,PushNotification";
+const AUTH_STATUS: [&str; 2] = ["auth", "status"];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 /// The CLI's own ten take minutes, all charged to the trial's clock.
 const REQUEST_RETRIES: &str = "5";
@@ -30,6 +34,10 @@ pub struct Claude {
     prefix: Vec<OsString>,
     version: String,
     login: Login,
+    /// Whether the CLI has shown that it takes its key from a pipe.
+    pipes: bool,
+    /// The host, with the CLI and its credentials readable.
+    host: Host,
 }
 
 impl Claude {
@@ -41,11 +49,16 @@ impl Claude {
                 program.display()
             );
         };
-        let mut claude = Claude { program: found, prefix: Vec::new(), version: String::new(), login };
-        let probe = claude.probe(&["--version"], host).await?;
+        let mut host = host.clone();
+        let sandbox = Arc::make_mut(&mut host.sandbox);
+        login.open(sandbox);
+        sandbox.allow_program(&found);
+        let mut claude =
+            Claude { program: found, prefix: Vec::new(), version: String::new(), login, pipes: false, host };
+        let probe = claude.probe(&["--version"]).await?;
         if !probe.ending.succeeded() {
             refuse!(
-                "`{} --version` {}; if it needs a variable, name that with --pass-env",
+                "`{} --version` {}; if it needs a file that the sandbox hides, add --allow-read, and for a variable, --pass-env",
                 program.display(),
                 probe.describe()
             );
@@ -53,36 +66,51 @@ impl Claude {
         let printed = String::from_utf8_lossy(&probe.stdout);
         claude.version =
             one_line(printed.lines().find(|line| line.contains(SIGNATURE)).unwrap_or(&printed), 100);
-        // A stand-in would take `auth status` for a run.
-        if claude.uses_login() && claude.version.contains(SIGNATURE) {
-            let status = claude.probe(&["auth", "status"], host).await?;
-            if !status.ending.succeeded() {
+        // A stand-in would take `auth status` for a run, and a wrapper may not pass a pipe on.
+        if claude.is_real() && (claude.uses_login() || claude.login.could_pipe()) {
+            claude.pipes = true;
+            claude.pipes = claude.probe(&AUTH_STATUS).await?.ending.succeeded();
+            if claude.uses_login() && !claude.pipes {
                 refuse!("Claude Code has no subscription login here. {HOW_TO_LOG_IN}");
             }
         }
         Ok(claude)
     }
 
+    fn is_real(&self) -> bool {
+        self.version.contains(SIGNATURE)
+    }
+
     /// A hidden command of our own binary that speaks Claude Code's protocol.
-    pub fn built_in(command: &str) -> Result<Claude> {
+    pub fn built_in(command: &str, host: &Host) -> Result<Claude> {
         let program = process::own_binary().at("find", "pairtrial")?;
         Ok(Claude {
             program,
             prefix: vec![command.into()],
             version: "simulated".to_owned(),
             login: Login::None,
+            pipes: false,
+            host: host.clone(),
         })
     }
 
-    async fn probe(&self, args: &[&str], host: &Host) -> Result<Captured> {
-        let workspace = Workspace::temporary(host)?;
-        let launch = self.command(&workspace, "", args.iter().map(OsString::from));
-        process::capture(&launch, PROBE_TIMEOUT, 4096, &host.interrupts).await.map_err(Error::into_input)
+    async fn probe(&self, args: &[&str]) -> Result<Captured> {
+        let workspace = Workspace::temporary(&self.host)?;
+        let launch = self.command(
+            workspace.launch(&self.host.sandbox, &self.program, "", None),
+            args.iter().map(OsString::from),
+        );
+        let mut captured = process::capture(&launch, PROBE_TIMEOUT, 4096, &self.host.interrupts)
+            .await
+            .map_err(Error::into_input)?;
+        captured.stderr.edit(|text| self.secrets().redact(text));
+        Ok(captured)
     }
 
-    fn command(&self, workspace: &Workspace, cwd: &str, args: impl IntoIterator<Item = OsString>) -> Launch {
-        let mut env = workspace.env();
-        self.login.apply(&mut env, &workspace.home());
+    fn command(&self, mut launch: Launch, args: impl IntoIterator<Item = OsString>) -> Launch {
+        self.login.apply(&mut launch, self.pipes);
+        launch.args = self.prefix.iter().cloned().chain(args).collect();
+        let env = &mut launch.env;
         for feature in ["AUTO_MEMORY", "NONESSENTIAL_TRAFFIC", "BACKGROUND_TASKS"] {
             env.insert(format!("CLAUDE_CODE_DISABLE_{feature}"), "1".into());
         }
@@ -92,13 +120,7 @@ impl Claude {
         if nix::unistd::geteuid().is_root() {
             env.insert("IS_SANDBOX".to_owned(), "1".into());
         }
-        Launch {
-            program: self.program.clone().into(),
-            args: self.prefix.iter().cloned().chain(args).collect(),
-            cwd: workspace.world().root.join(cwd).into(),
-            env,
-            stdin: String::new(),
-        }
+        launch
     }
 }
 
@@ -111,13 +133,34 @@ impl Driver for Claude {
         matches!(self.login, Login::InPlace)
     }
 
+    fn secrets(&self) -> Secrets {
+        let mut secrets = self.host.secrets.clone();
+        self.login.add_secrets(&mut secrets);
+        secrets
+    }
+
+    /// Lets the CLI renew a stored login where it can save the result. This calls no model.
+    fn upkeep(&self) -> Result<Option<(Workspace, Launch)>> {
+        if !self.is_real() || !self.login.may_expire() {
+            return Ok(None);
+        }
+        let open = Host { sandbox: Arc::new(Sandbox::new(Rung::None, None)), ..self.host.clone() };
+        let workspace = Workspace::temporary(&open)?;
+        let launch = self.command(
+            workspace.launch(&open.sandbox, &self.program, "", None),
+            AUTH_STATUS.map(OsString::from),
+        );
+        Ok(Some((workspace, launch)))
+    }
+
     fn launch(&self, run: &Run) -> Launch {
         let budget = run.agent.max_budget_usd.to_string();
+        let plugin = run.plugin.map(|(name, _)| run.workspace.seen().join(name));
         let options = [
             ("--model", Some(run.model.as_ref())),
             ("--effort", run.agent.effort.as_ref().map(AsRef::as_ref)),
             ("--max-budget-usd", Some(budget.as_ref())),
-            ("--plugin-dir", run.plugin.map(Path::as_os_str)),
+            ("--plugin-dir", plugin.as_deref().map(Path::as_os_str)),
             ("--setting-sources", Some(if run.instruction_files { "project" } else { "" }.as_ref())),
             ("--permission-mode", Some("bypassPermissions".as_ref())),
             ("--output-format", Some("stream-json".as_ref())),
@@ -126,7 +169,8 @@ impl Driver for Claude {
         let switches =
             ["-p", "--verbose", "--include-hook-events", "--strict-mcp-config"].map(OsString::from);
         let options = options.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?.to_owned()]));
-        let mut launch = self.command(run.workspace, run.cwd, switches.into_iter().chain(options.flatten()));
+        let bare = run.workspace.launch(&self.host.sandbox, &self.program, run.cwd, run.plugin);
+        let mut launch = self.command(bare, switches.into_iter().chain(options.flatten()));
         if !run.instruction_files {
             launch.env.insert("CLAUDE_CODE_DISABLE_CLAUDE_MDS".to_owned(), "1".into());
         }

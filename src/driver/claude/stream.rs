@@ -10,6 +10,11 @@ use crate::trace::{
     Action, Decoder, End, Event, Fate, Fault, Finish, Hook, Limit, Plugin, Session, Tokens, Usage,
 };
 
+/// A parsed value takes some forty times the room of `0,`.
+const MAX_VALUES: usize = 100_000;
+/// Of one text in an event. Only a command is kept whole.
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
 #[derive(Default)]
 pub struct StreamDecoder {
     /// The `error` of the latest message. A result says only that some request failed.
@@ -20,6 +25,9 @@ pub struct StreamDecoder {
 
 impl Decoder for StreamDecoder {
     fn decode(&mut self, line: &[u8]) -> Vec<Event> {
+        if line.len() > MAX_VALUES && count_values(line) > MAX_VALUES {
+            return vec![Event::Oversized];
+        }
         let text = String::from_utf8_lossy(line);
         let parsed =
             serde_json::from_str(&text).or_else(|_| serde_json::from_str(&without_lone_surrogates(&text)));
@@ -44,6 +52,23 @@ impl Decoder for StreamDecoder {
     }
 }
 
+/// About how many values some JSON holds.
+fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut rest) = (0, json);
+    while let Some(quote) = memchr::memchr(b'"', rest) {
+        count += memchr::memchr3_iter(b',', b'[', b'{', &rest[..quote]).count();
+        rest = &rest[quote + 1..];
+        while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
+            let escape = rest[at] == b'\\';
+            rest = rest.get(at + 1 + usize::from(escape)..).unwrap_or_default();
+            if !escape {
+                break;
+            }
+        }
+    }
+    count + memchr::memchr3_iter(b',', b'[', b'{', rest).count()
+}
+
 /// JavaScript cuts strings between the halves of a surrogate pair, and `serde_json` rejects that.
 fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
@@ -63,10 +88,14 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+fn bounded(text: &str) -> String {
+    text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()
+}
+
 /// Every string at any depth.
 fn strings(value: &Value) -> Vec<String> {
     match value {
-        Value::String(text) => vec![text.clone()],
+        Value::String(text) => vec![bounded(text)],
         Value::Array(items) => items.iter().flat_map(strings).collect(),
         Value::Object(fields) => fields.values().flat_map(strings).collect(),
         _ => Vec::new(),
@@ -91,10 +120,11 @@ fn session(init: &Value) -> Session {
 
 fn hook(event: &Value) -> Vec<Event> {
     let stdout = event["stdout"].as_str().unwrap_or(string(&event["output"]));
-    let answer: Value = serde_json::from_str(stdout).unwrap_or_default();
+    let small = count_values(stdout.as_bytes()) <= MAX_VALUES;
+    let answer: Value = small.then(|| serde_json::from_str(stdout).ok()).flatten().unwrap_or_default();
     let rewrite = answer["hookSpecificOutput"]["updatedInput"]["command"].as_str().map(String::from);
     // A hook that answers in JSON has escaped the text that it injects.
-    let output = [stdout.to_owned(), strings(&answer).join("\n")].join("\n");
+    let output = [bounded(stdout), strings(&answer).join("\n")].join("\n");
     // A hook refuses by exiting with 2.
     let failed = event["exit_code"].as_i64().is_some_and(|code| code != 0 && code != 2);
     let ended = Event::HookEnded(Hook { name: string(&event["hook_name"]).to_owned(), output, failed });
@@ -187,8 +217,7 @@ impl StreamDecoder {
         let subtype = string(&result["subtype"]);
         // A failed request still has the subtype `success`.
         let failed = result["is_error"] == true || subtype != "success";
-        let reply =
-            result["result"].as_str().map_or_else(|| strings(&result["errors"]).join("; "), String::from);
+        let reply = result["result"].as_str().map_or_else(|| strings(&result["errors"]).join("; "), bounded);
         let error = self.message_error.take().unwrap_or_default();
         let end = match (string(&result["terminal_reason"]), subtype) {
             _ if result["stop_reason"] == "refusal" => End::Limit(Limit::Refusal),
@@ -230,7 +259,7 @@ mod tests {
     use crate::trace::{Reader, Trace, Watch};
 
     fn read<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Trace {
-        let mut reader = Reader::new(Box::new(StreamDecoder::default()), Watch::default());
+        let mut reader = Reader::new(Box::new(StreamDecoder::default()), Watch::default(), 1 << 20);
         pieces.into_iter().for_each(|piece| reader.feed(piece));
         reader.finish()
     }

@@ -21,7 +21,7 @@ fn arm(plugin: &str, dir: &str) -> Expected {
 }
 
 fn judge(stream: &str, expected: &Expected, cut: Option<Cut>) -> (Outcome, String) {
-    let mut reader = Reader::new(Kind::Claude.decoder(), Watch::default());
+    let mut reader = Reader::new(Kind::Claude.decoder(), Watch::default(), 1 << 20);
     reader.feed(stream.as_bytes());
     let aftermath = Aftermath {
         ending: Ending { cut, cleanup_confirmed: true, ..Ending::default() },
