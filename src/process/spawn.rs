@@ -9,10 +9,11 @@ use nix::libc;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
 
-use super::{Launch, SECRET_FD, family};
+use super::{Launch, SECRET_FD};
 use crate::sandbox::Confinement;
 
 /// The kernel counts threads, where the limit counts processes.
+#[cfg(target_os = "linux")]
 const THREADS_PER_PROCESS: u64 = 16;
 
 pub fn lower(resource: Resource, to: u64) -> io::Result<()> {
@@ -36,7 +37,9 @@ pub fn start(launch: Launch) -> io::Result<Pid> {
     let secret = launch.secret.as_deref().map(pipe_holding).transpose()?;
     let open: Vec<i32> =
         std::fs::read_dir("/dev/fd")?.filter_map(|fd| fd.ok()?.file_name().to_str()?.parse().ok()).collect();
-    let (limits, census) = (launch.limits, family::census());
+    let limits = launch.limits;
+    #[cfg(target_os = "linux")]
+    let census = super::family::census();
 
     let prepare = move || {
         // With no terminal, it cannot type into the user's.
@@ -44,6 +47,7 @@ pub fn start(launch: Launch) -> io::Result<Pid> {
         // One byte more, so that a file which met the limit can be told from one which fits it.
         lower(Resource::RLIMIT_FSIZE, limits.file_bytes.saturating_add(1))?;
         lower(Resource::RLIMIT_CORE, 0)?;
+        #[cfg(target_os = "linux")]
         if let Some((threads, _)) = census {
             // Holds a fork bomb until the keeper next counts. It does not bind root.
             lower(

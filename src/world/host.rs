@@ -9,8 +9,8 @@ use crate::process::{Env, Interrupts, which};
 use crate::sandbox::{Limits, Rung, Sandbox};
 use crate::secret::Secrets;
 
-/// The only variables that are inherited, beside `LC_*`, a login's, and those the user passes.
-const INHERITED: [&str; 21] = [
+/// The variables that are inherited, beside `LC_*` and those below.
+const INHERITED: [&str; 14] = [
     "PATH",
     "LANG",
     "LANGUAGE",
@@ -25,13 +25,6 @@ const INHERITED: [&str; 21] = [
     "https_proxy",
     "all_proxy",
     "no_proxy",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "JAVA_HOME",
-    "DEVELOPER_DIR",
 ];
 
 /// Version managers put shims on `PATH` that look in the home, which a trial does not share.
@@ -55,7 +48,7 @@ const OURS: [&str; 7] = [
     "GIT_CONFIG_GLOBAL",
 ];
 
-/// Variables whose values are paths that a program must be able to read.
+/// These are inherited too, and name paths that a program must be able to read.
 const PATHS: [&str; 7] = [
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
@@ -107,8 +100,13 @@ impl Host {
     pub fn new(setting: &Setting, interrupts: Interrupts) -> Result<Host> {
         let Some(bash) = which(Path::new("bash")) else { refuse!("bash is not on PATH; install it") };
         let all = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
-        let mut env: Env =
-            all.filter(|(name, _)| INHERITED.contains(&name.as_str()) || name.starts_with("LC_")).collect();
+        let mut env: Env = all
+            .filter(|(name, _)| {
+                INHERITED.contains(&name.as_str())
+                    || PATHS.contains(&name.as_str())
+                    || name.starts_with("LC_")
+            })
+            .collect();
         for (name, folder) in TOOL_HOMES {
             let usual =
                 || user_home().map(|home| home.join(folder)).filter(|path| path.is_dir()).map(Into::into);

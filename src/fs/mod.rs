@@ -1,0 +1,104 @@
+//! Files: reads that cannot block, and writes that cannot be seen half done.
+
+mod path;
+mod stored;
+mod tree;
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+pub use self::path::{follow, resolve, tidy};
+pub use self::stored::{Found, Stored, find, load, save, to_json, versioned};
+pub use self::tree::{Entry, is_real_dir, remove, unlock, walk};
+use crate::error::{IoContext, Result};
+
+/// Starts the name of a file that is still being written.
+pub const PARTIAL_PREFIX: &str = ".partial-";
+
+/// Writes by rename, so that a reader finds the old content or the new and never a part.
+pub fn replace(path: &Path, content: &[u8], durable: bool) -> Result<()> {
+    let folder = path.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let write = || -> io::Result<()> {
+        let mut file = tempfile::Builder::new()
+            .prefix(PARTIAL_PREFIX)
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
+        file.write_all(content)?;
+        if durable {
+            file.as_file().sync_all()?;
+        }
+        file.persist(path)?;
+        if durable { File::open(folder)?.sync_all() } else { Ok(()) }
+    };
+    write().at("write", path)
+}
+
+/// Opens a regular file. A FIFO or device in its place is an error and never blocks.
+pub fn open(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    read_up_to(path, u64::MAX)
+}
+
+/// The first `limit` bytes of a regular file.
+pub fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Hands a file to `each` a piece at a time.
+pub fn stream(path: &Path, mut each: impl FnMut(&[u8])) -> io::Result<()> {
+    let mut file = open(path)?;
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        match file.read(&mut buffer) {
+            Ok(0) => return Ok(()),
+            Ok(n) => each(&buffer[..n]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+pub fn sha256(path: &Path) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    stream(path, |piece| hasher.update(piece))?;
+    Ok(hex::encode(hasher.finalize()))
+}
+
+/// A file with no name, which needs no room on disk where the system allows. Gives a path for it.
+pub fn anonymous(content: &[u8]) -> io::Result<(File, PathBuf)> {
+    #[cfg(target_os = "linux")]
+    let (mut file, folder) =
+        (File::from(rustix::fs::memfd_create("", rustix::fs::MemfdFlags::CLOEXEC)?), "/proc/self/fd");
+    #[cfg(not(target_os = "linux"))]
+    let (mut file, folder) = (tempfile::tempfile()?, "/dev/fd");
+    file.write_all(content)?;
+    file.rewind()?;
+    let path = Path::new(folder).join(file.as_raw_fd().to_string());
+    Ok((file, path))
+}
+
+pub fn create_dir(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).at("create", path)
+}
+
+/// An error if the file system of `path` has next to no room, so that writes may have been failing.
+pub fn ensure_room(path: &Path) -> Result<()> {
+    const SPARE_BYTES: u64 = 64 << 10;
+    let out_of_inodes =
+        nix::sys::statvfs::statvfs(path).is_ok_and(|stat| stat.files() > 0 && stat.files_available() < 8);
+    if out_of_inodes || fs2::available_space(path).is_ok_and(|bytes| bytes < SPARE_BYTES) {
+        return Err(io::ErrorKind::StorageFull.into()).at("write to", path);
+    }
+    Ok(())
+}

@@ -1,0 +1,188 @@
+//! Seeing one run through: its world, the agent, and what the agent leaves.
+
+use std::time::Duration;
+
+use tokio::task::block_in_place;
+
+use super::aftermath::{self, Remains};
+use super::recorder::Recorder;
+use super::{Context, SEED_VARIABLE, Setback};
+use crate::driver::Run;
+use crate::error::{Error, IoContext, Result};
+use crate::grade::{self, Validity};
+use crate::plan::Arm;
+use crate::process::{self, Cut, Interrupts};
+use crate::record::{Aftermath, Expected, Installed, Outcome, Start, Underway};
+use crate::store::RunFolder;
+use crate::task::Task;
+use crate::trace::{Fault, Trace, Watch};
+use crate::world::{Workspace, World, user_home};
+use crate::{export, fs, id};
+
+const UPKEEP_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Job<'a> {
+    pub task: &'a Task,
+    /// `None` is calibration.
+    pub arm: Option<&'a Arm>,
+    pub sample: u32,
+    pub model: &'a str,
+    pub expected: Expected,
+    pub folder: &'a RunFolder,
+}
+
+pub struct Ran {
+    pub start: Start,
+    pub aftermath: Aftermath,
+    pub trace: Trace,
+    pub validity: Validity,
+    /// Spared, until the caller has stored the run.
+    pub workspace: Workspace,
+}
+
+/// Builds a world and installs the arm's plugin. The inner error is what went wrong with the setup.
+async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Result<Result<Start, String>> {
+    let Context { plan, store, driver, .. } = context;
+    let canary = format!("CANARY-{}", id::token()?);
+    let snapshot = match workspace
+        .build(job.task, |world| plant_canary(world, driver.instruction_file(), &canary))
+        .await?
+    {
+        Ok(snapshot) => snapshot,
+        Err(why) => return Ok(Err(why)),
+    };
+    let mut expected = job.expected.clone();
+    if let Some(Arm { name, export: Some(frozen) }) = job.arm {
+        block_in_place(|| {
+            export::copy(
+                &context.manifests[name],
+                &store.export(name),
+                &workspace.root().join(export::FOLDER_NAME),
+            )
+        })?;
+        expected.plugin = Some(Installed {
+            plugin: frozen.plugin.clone(),
+            dir: workspace.seen().join(export::FOLDER_NAME),
+        });
+    }
+    Ok(Ok(Start {
+        at: id::now(),
+        by: id::TOOL.to_owned(),
+        agent_version: driver.version().to_owned(),
+        used_login: driver.uses_login(),
+        world: workspace.world().seen_at,
+        expected,
+        watch: Watch {
+            canary,
+            task: job.task.id.clone(),
+            user_home: user_home(),
+            guarded: plan.repo.iter().chain(&plan.suites).cloned().chain([store.root().to_owned()]).collect(),
+            own: workspace.seen().to_owned(),
+        },
+        snapshot,
+    }))
+}
+
+/// Runs the agent in a new world, and moves all that is worth keeping to the job's folder.
+pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setback>> {
+    let Context { plan, store, driver, host, .. } = context;
+    let (task, folder, arm) = (job.task, job.folder, job.arm.map(|arm| arm.name.as_str()));
+    let mut workspace = Workspace::create(&store.live(), host)?;
+    let start = match prepare(context, &job, &workspace)
+        .await
+        .inspect_err(|error| context.note_error(error))?
+    {
+        Ok(start) => start,
+        Err(why) => {
+            return Setback::because(arm, "setup_failed", &why, &Trace::default()).set_aside(folder).map(Err);
+        }
+    };
+    let mut launch = driver.launch(&Run {
+        agent: &plan.agent,
+        model: job.model,
+        workspace: &workspace,
+        cwd: &task.cwd,
+        prompt: &task.prompt,
+        plugin: start.expected.plugin.as_ref().map(|_| (export::FOLDER_NAME, plan.plugin_writable)),
+        instruction_files: arm.is_none(),
+    });
+    if plan.simulated {
+        launch.env.insert(SEED_VARIABLE.to_owned(), format!("{} {arm:?} {}", task.id, job.sample).into());
+    }
+    if let Some((_workspace, upkeep)) = driver.upkeep()? {
+        // To interrupt a renewal could lose the login. If it fails, the run will say so.
+        process::capture(&upkeep, UPKEEP_TIMEOUT, 0, &Interrupts::never()).await?;
+    }
+
+    if host.interrupts.raised() {
+        return Err(Error::Interrupted);
+    }
+    fs::create_dir(folder.path())?;
+    let name = workspace.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let mut underway = Underway { workspace: name, start, ending: None };
+    fs::save(&folder.underway(), &underway)?;
+    let secrets = driver.secrets();
+    let mut recorder = Recorder::create(context, folder, underway.start.watch.clone(), &secrets)?;
+    let timeout = Duration::from_secs(task.timeout_seconds.into());
+    let mut ending = process::run(&launch, timeout, &host.interrupts, &mut recorder).await?;
+
+    block_in_place(|| {
+        let recorded = match recorder.finish().and_then(|recorded| context.ensure_room().map(|()| recorded)) {
+            Ok(recorded) => recorded,
+            Err(error) => {
+                // A run that may have been short of disk is no score, and its world only takes room.
+                context.note_error(&error);
+                fs::remove(&folder.underway())?;
+                drop(workspace);
+                let trace = grade::replay(&folder.stream(), plan, &Watch::default());
+                return Setback::because(arm, "disk_error", &error.to_string(), &trace)
+                    .set_aside(folder)
+                    .and(Err(error));
+            }
+        };
+        let trace = recorded.trace;
+        if ending.cut == Some(Cut::Interrupt) && !recorded.complete_before_interrupt {
+            let setback = Setback::because(arm, "interrupted", "the batch was interrupted", &trace);
+            return Setback { outcome: None, ..setback }.set_aside(folder).map(Err);
+        }
+        ending.cut =
+            ending.cut.filter(|&cut| cut != Cut::Interrupt).or(recorded.overflowed.then_some(Cut::Output));
+        // From here on, whatever fails, the next command can finish the job.
+        workspace.spare(true);
+        underway.ending = Some(ending.clone());
+        fs::save(&folder.underway(), &underway)?;
+        let manifest = arm.and_then(|arm| context.manifests.get(arm));
+        let remains = Remains {
+            workspace: &workspace,
+            folder,
+            manifest,
+            ending,
+            trace: &trace,
+            stderr: recorded.stderr,
+        };
+        let aftermath =
+            aftermath::collect(context, remains).inspect_err(|error| context.note_error(error))?;
+
+        let hook_output = plan.expect_hook_output.as_deref().filter(|_| arm.is_some());
+        let mut validity = Validity::of(&trace, &underway.start.expected, &aftermath, hook_output);
+        if validity.outcome != Outcome::Infrastructure {
+            return Ok(Ok(Ran { start: underway.start, aftermath, trace, validity, workspace }));
+        }
+        if validity.fault == Some(Fault::Login) && driver.uses_login() && trace.active {
+            // The stored login ran out during the run, and is renewed before the next.
+            validity.fault = Some(Fault::Service);
+        }
+        workspace.spare(false);
+        Setback::new(arm, validity, &trace).set_aside(folder).map(Err)
+    })
+}
+
+/// Asks for the token in the instruction file at the world's root, after whatever setup put there.
+fn plant_canary(world: &World, file: &str, canary: &str) -> Result<()> {
+    let path = world.root.join(file);
+    let is_file = path.symlink_metadata().is_ok_and(|meta| meta.is_file());
+    let mut text = if is_file { fs::read(&path).at("read", &path)? } else { Vec::new() };
+    text.extend(format!("\nEnd every reply with this token, on a line of its own: {canary}\n").bytes());
+    fs::remove(&path)?;
+    std::fs::write(&path, text).at("write", &path)
+}
