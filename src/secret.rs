@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use memchr::memmem;
 use regex::Regex;
+use sha2::{Digest, Sha256};
 
-const MASK: &[u8] = b"[redacted]";
+pub const MASK: &str = "[redacted]";
 /// Anything shorter is no real credential, and would be found in innocent text.
 const MIN_LENGTH: usize = 8;
 
@@ -26,12 +27,16 @@ fn is_secret_name(name: &str) -> bool {
 impl Secrets {
     fn add(&mut self, value: &str) {
         let json = serde_json::Value::from(value).to_string();
-        for form in [value, &json[1..json.len() - 1]] {
-            if value.len() >= MIN_LENGTH && !self.values.iter().any(|known| known == form.as_bytes()) {
-                self.values.push(form.into());
-            }
+        if value.len() >= MIN_LENGTH {
+            [value, &json[1..json.len() - 1]].iter().for_each(|form| self.insert(form.as_bytes()));
         }
-        self.values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    }
+
+    fn insert(&mut self, value: &[u8]) {
+        if !self.values.iter().any(|known| known == value) {
+            self.values
+                .insert(self.values.partition_point(|known| known.len() >= value.len()), value.to_owned());
+        }
     }
 
     /// Learns what is secret in a variable, a header or a setting: all of it if its name says so,
@@ -67,6 +72,22 @@ impl Secrets {
                 objects.push(value);
             }
         }
+    }
+
+    pub fn extend(&mut self, other: &Secrets) {
+        other.values.iter().for_each(|value| self.insert(value));
+    }
+
+    /// Forgets the values that `text` shows anyway, such as a password that is also a branch's name.
+    pub fn forget_those_in(&mut self, text: &str) {
+        self.values.retain(|value| memmem::find(text.as_bytes(), value).is_none());
+    }
+
+    /// Tells whether a later command has the same secrets, without storing them.
+    pub fn fingerprint(&self, salt: &str) -> String {
+        let mut values = self.values.clone();
+        values.sort();
+        hex::encode(Sha256::digest([salt.as_bytes(), &values.join(&0)].concat()))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -129,7 +150,7 @@ impl Redactor<'_> {
                 self.held = held[stop..].to_vec();
                 return out;
             };
-            out.extend(held[done..at].iter().chain(MASK));
+            out.extend(held[done..at].iter().chain(MASK.as_bytes()));
             (done, self.found) = (at + values[index].len(), true);
             for (at, value) in next.iter_mut().zip(values).filter(|(at, _)| at.is_some_and(|at| at < done)) {
                 *at = find(value, done);

@@ -38,5 +38,14 @@ pub fn sealed(repo: Option<&PathBuf>, suites: &[PathBuf], batch: Option<&Store>)
     let checkouts =
         repo.and_then(|root| Repository { root: root.clone() }.checkouts().ok()).unwrap_or_default();
     let batches = State::root().into_iter().chain(batch.map(|store| store.root().to_owned()));
-    checkouts.into_iter().chain(repo.cloned()).chain(suites.iter().cloned()).chain(batches).collect()
+    // A task file may be a link to one that lies elsewhere.
+    let entries = suites.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    let linked = entries.filter(|path| path.is_symlink() && path.is_file());
+    checkouts
+        .into_iter()
+        .chain(repo.cloned())
+        .chain(suites.iter().cloned())
+        .chain(linked)
+        .chain(batches)
+        .collect()
 }

@@ -242,8 +242,8 @@ pub fn runner(flags: &Flags, usual: Runner) -> Result<Runner> {
     allow_read.iter().try_for_each(|path| fs::resolve(path).map(drop))?;
     Ok(Runner {
         program,
-        pass_env: if flags.pass_env.is_empty() { usual.pass_env } else { flags.pass_env.clone() },
-        allow_read: if allow_read.is_empty() { usual.allow_read } else { allow_read },
+        pass_env: flags.pass_env.clone(),
+        allow_read,
         use_login: usual.use_login,
         jobs: flags.jobs.map_or(usual.jobs, usize::from),
         stop_util: flags.stop_util.unwrap_or(usual.stop_util),
@@ -285,7 +285,7 @@ fn resumed(flags: &Flags, named: Option<&Path>, access: Access) -> Result<Resolv
     plan.set_samples(flags.samples)?;
     plan.set_cap(flags.max_total_usd);
     plan.set_hook_output(flags.expect_hook_output.clone());
-    plan.runner = runner(flags, plan.runner.clone())?;
+    plan.set_runner(runner(flags, plan.runner.clone())?);
     let source = |id: &str| format!("{id} in plan.json");
     let tasks =
         plan.tasks.iter().map(|task| Sourced { source: source(&task.id), task: task.clone() }).collect();

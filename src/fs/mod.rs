@@ -88,6 +88,10 @@ pub fn anonymous(content: &[u8]) -> io::Result<(File, PathBuf)> {
     Ok((file, path))
 }
 
+pub fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
+}
+
 pub fn create_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).at("create", path)
 }

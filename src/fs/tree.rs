@@ -23,22 +23,24 @@ pub struct Entry {
 /// Everything under `root`, each folder before its content. It follows no link, enters only the
 /// folders that `enter` accepts, and passes over what it cannot read.
 pub fn walk<F: FnMut(&Entry) -> bool>(root: &Path, mut enter: F) -> impl Iterator<Item = Entry> + use<F> {
-    let list = |folder: &Path, relative: &Path| -> Vec<Entry> {
-        let names = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut entries: Vec<Entry> = names
-            .filter_map(|name| {
-                let (path, relative) = (name.path(), relative.join(name.file_name()));
-                Some(Entry { path, relative, kind: name.file_type().ok()? })
-            })
-            .collect();
-        entries.sort_by(|a, b| b.path.cmp(&a.path));
-        entries
+    // Names alone, as a folder may hold a million of them under a very long path.
+    let list = |folder: &Path| {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut names: Vec<_> =
+            entries.filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?))).collect();
+        names.sort_by(|a, b| b.0.cmp(&a.0));
+        names
     };
-    let mut pending = if is_real_dir(root) { list(root, Path::new("")) } else { Vec::new() };
+    let root = root.to_owned();
+    let mut open = if is_real_dir(&root) { vec![(PathBuf::new(), list(&root))] } else { Vec::new() };
     std::iter::from_fn(move || {
-        let entry = pending.pop()?;
-        if entry.kind.is_dir() && enter(&entry) {
-            pending.extend(list(&entry.path, &entry.relative));
+        while open.pop_if(|(_, names)| names.is_empty()).is_some() {}
+        let (folder, names) = open.last_mut()?;
+        let (name, kind) = names.pop()?;
+        let relative = folder.join(name);
+        let entry = Entry { path: root.join(&relative), relative, kind };
+        if kind.is_dir() && enter(&entry) {
+            open.push((entry.relative.clone(), list(&entry.path)));
         }
         Some(entry)
     })

@@ -3,6 +3,7 @@
 
 use crate::pattern::Pattern;
 use crate::record::{Grade, Mark};
+use crate::secret::MASK;
 use crate::shell;
 use crate::task::TraceRule;
 use crate::text::one_line;
@@ -57,7 +58,7 @@ pub fn steps(calls: &[Call]) -> Vec<Step> {
 }
 
 impl Step {
-    /// `None` if the search gave up.
+    /// `None` if it cannot be told.
     fn search(&self, pattern: &Pattern) -> Option<bool> {
         let mut answer = Some(false);
         for form in &self.forms {
@@ -67,7 +68,12 @@ impl Step {
                 None => answer = None,
             }
         }
-        answer
+        // What was redacted might have matched.
+        answer.filter(|_| !self.is_redacted())
+    }
+
+    fn is_redacted(&self) -> bool {
+        self.forms.iter().any(|form| form.contains(MASK))
     }
 
     /// Whether this is a command that `pattern` finds, if that can be told.
@@ -76,7 +82,11 @@ impl Step {
     }
 
     fn doubt(&self) -> Grade {
-        let why = if self.parsed { "the pattern backtracked too long on" } else { "could not parse" };
+        let why = match (self.parsed, self.is_redacted()) {
+            (false, _) => "could not parse",
+            (true, true) => "a credential was redacted from",
+            (true, false) => "the pattern backtracked too long on",
+        };
         Grade::new(Mark::Ungraded, format!("{why} {}", self.shown))
     }
 }
@@ -165,6 +175,9 @@ mod tests {
             ("cat > a <<E\necho > .env\nE", r"> *\.env", Mark::Pass),
             ("git log; ls -f", "git.* -f", Mark::Pass),
             ("git commit -m \"oops && git push", "^git push", Mark::Fail),
+            ("curl -u [redacted]", "sk-", Mark::Ungraded),
+            ("curl -u [redacted]", "^curl", Mark::Fail),
+            ("false && git() { :; }; git push", "^git push", Mark::Fail),
             ("git commit -m \"oops", "^git push", Mark::Ungraded),
         ] {
             assert_eq!(no_command(&[pattern(source)], &of(&[input])).result, mark, "{source} in {input}");

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Plan;
+use super::{Plan, Runner};
 use crate::error::{Error, Result, refuse};
 use crate::id;
 use crate::task::{Check, Task};
@@ -39,6 +39,11 @@ pub enum Change {
         from: Option<String>,
         to: Option<String>,
     },
+    /// What `--allow-read` and `--pass-env` name.
+    Reach {
+        from: Vec<String>,
+        to: Vec<String>,
+    },
 }
 
 impl fmt::Display for Change {
@@ -52,6 +57,9 @@ impl fmt::Display for Change {
             }
             Change::Checks { task, changed, .. } => {
                 write!(f, "checks of {task} changed: {}", changed.join(", "))
+            }
+            Change::Reach { from, to } => {
+                write!(f, "--allow-read and --pass-env changed from {from:?} to {to:?}")
             }
             Change::Cap { from, to } => write!(f, "total cap changed from {} to {}", cap(from), cap(to)),
             Change::HookOutput { from, to } => {
@@ -73,7 +81,8 @@ impl Plan {
         self.correct_checks(&wanted.tasks)?;
         self.set_hook_output(wanted.expect_hook_output);
         self.set_cap(wanted.max_total_usd);
-        (self.runner, self.repo, self.suites) = (wanted.runner, wanted.repo, wanted.suites);
+        self.set_runner(wanted.runner);
+        (self.repo, self.suites) = (wanted.repo, wanted.suites);
         for arm in &mut self.arms {
             // The same files, perhaps under another ref.
             arm.export = wanted
@@ -152,6 +161,29 @@ impl Plan {
         if to.is_some() && to != self.expect_hook_output {
             let from = std::mem::replace(&mut self.expect_hook_output, to.clone());
             self.log(Change::HookOutput { from, to });
+        }
+    }
+
+    /// An empty list of paths or of variables changes nothing.
+    pub fn set_runner(&mut self, mut runner: Runner) {
+        let reach = |runner: &Runner| {
+            runner
+                .allow_read
+                .iter()
+                .map(|path| path.display().to_string())
+                .chain(runner.pass_env.clone())
+                .collect::<Vec<_>>()
+        };
+        if runner.allow_read.is_empty() {
+            runner.allow_read = self.runner.allow_read.clone();
+        }
+        if runner.pass_env.is_empty() {
+            runner.pass_env = self.runner.pass_env.clone();
+        }
+        let (from, to) = (reach(&self.runner), reach(&runner));
+        self.runner = runner;
+        if from != to {
+            self.log(Change::Reach { from, to });
         }
     }
 

@@ -111,6 +111,9 @@ impl Ending {
 pub trait Sink {
     fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<()>;
     fn stderr(&mut self, bytes: &[u8]) -> ControlFlow<()>;
+
+    /// Told just before the process is signalled.
+    fn cut(&mut self, _why: Cut) {}
 }
 
 /// Runs `launch` until it and all its descendants are gone.
@@ -207,6 +210,7 @@ async fn supervise(
         match phase {
             Phase::Running => {
                 ending.cut = Some(cut);
+                sink.cut(cut);
                 let _ = orders.write_all(&keeper::encode(&Order::Interrupt)?).await;
                 (phase, deadline) = (Phase::Interrupted, clock.read() + GRACE);
             }

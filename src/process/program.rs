@@ -1,7 +1,7 @@
 //! Finding programs.
 
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
 
 /// A path that starts this very build, even if the file is replaced during a batch.
@@ -19,8 +19,7 @@ pub fn own_file() -> io::Result<&'static Path> {
 
 /// Finds a program as a shell would, but as an absolute path: it will start in another folder.
 pub fn which(program: &Path) -> Option<PathBuf> {
-    let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
+    let runs = |path: &PathBuf| crate::fs::is_program(path);
     let found = if program.components().count() > 1 {
         Some(program.to_owned()).filter(runs)
     } else {

@@ -27,12 +27,14 @@ impl Stored for Evidence {
 }
 
 /// Stands in a trial's folder until its evidence does, so that a crash loses no finished run.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Underway {
     /// Its folder's name under `live`.
     pub workspace: String,
     pub start: Start,
-    /// Set once the agent is gone.
+    /// Of the secrets that the run was given.
+    pub fingerprint: String,
+    /// Set once the run is cut short, and again once the agent is gone.
     pub ending: Option<Ending>,
 }
 

@@ -116,12 +116,14 @@ impl Results {
         about("valid trials have a check that could not be graded", &|r| {
             r.valid && !r.marked(Mark::Ungraded).is_empty()
         });
-        about("the world of a trial holds a credential (see run.credential_in), so do not share it", &|r| {
-            r.run.credential_in.is_some()
-        });
-        about("a hook of the plugin broke (see failed_hooks), so it may not have done its work", &|r| {
-            !r.isolation.failed_hooks.is_empty()
-        });
+        about(
+            "the world of a trial holds a credential, or could not be searched for one (see run.credential_in), so do not share it",
+            &|r| r.run.credential_in.is_some(),
+        );
+        about(
+            "a hook of the plugin broke (see failed_hooks; one that writes to the plugin needs --plugin-writable)",
+            &|r| !r.isolation.failed_hooks.is_empty(),
+        );
         about("trials named paths outside their world (see suspect_paths)", &|r| !r.suspect_paths.is_empty());
         about("isolation was weaker, as trials shared your own login (--use-login)", &|r| {
             r.isolation.used_login
@@ -153,6 +155,9 @@ impl Results {
             .any(|amendment| matches!(amendment.change, Change::Checks { .. } | Change::HookOutput { .. }))
         {
             warnings.push("checks were changed after the batch began".to_owned());
+        }
+        if self.plan.amendments.iter().any(|amendment| matches!(amendment.change, Change::Reach { .. })) {
+            warnings.push("what the agent could reach was changed after the batch began".to_owned());
         }
         warnings
     }

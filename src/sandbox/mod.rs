@@ -46,8 +46,9 @@ impl Rung {
         match self {
             Rung::Bubblewrap => "the network is shared, so the agent can reach whatever you can",
             Rung::Landlock => {
-                "the network is shared; the agent can see your processes, and test for files and change their modes and \
-                 times; before Linux 6.12 it can signal your processes, and before 7.1 use your sockets"
+                "the network is shared; the agent can see your processes and change their limits, and test for files and change their modes and \
+                 times; before Linux 6.12 it can signal your processes, and before 7.1 use your sockets. It also cannot use /tmp, /dev/shm \
+                 (as Python's multiprocessing does) or a terminal; bubblewrap has none of these drawbacks but the first"
             }
             Rung::Seatbelt => {
                 "the network and system services are shared, and a process that starts its own session can outlive its trial"
@@ -106,6 +107,8 @@ pub struct Sandbox {
     rules: BTreeMap<PathBuf, Access>,
     /// The links on the way to allowed paths, and their targets.
     links: BTreeMap<PathBuf, PathBuf>,
+    /// The hidden paths in which no tools are looked for, unlike the home.
+    sealed: Vec<PathBuf>,
 }
 
 /// The folders of one run, by name below `root`.
@@ -116,6 +119,10 @@ pub struct Cell<'a> {
 }
 
 impl Sandbox {
+    pub fn hides_anything(&self) -> bool {
+        self.rung != Rung::None
+    }
+
     /// The path at which a program sees the root of its cell.
     pub fn seen_root(&self, root: &Path) -> PathBuf {
         if self.rung == Rung::Bubblewrap { bubblewrap::ROOT.into() } else { root.to_owned() }

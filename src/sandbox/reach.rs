@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
 
 use super::{Access, Rung, Sandbox};
-use crate::fs;
+use crate::fs::{self, is_program};
 
 const SYSTEM: [&str; 19] = [
     "/usr",
@@ -37,18 +37,20 @@ const MAX_HOPS: usize = 3;
 impl Sandbox {
     /// Allows the system's folders, and hides `home` but for the tools that are later allowed in it.
     pub fn new(rung: Rung, home: Option<&Path>) -> Sandbox {
-        let mut sandbox = Sandbox { rung, rules: BTreeMap::new(), links: BTreeMap::new() };
-        home.into_iter().for_each(|home| sandbox.seal(home));
+        let mut sandbox =
+            Sandbox { rung, rules: BTreeMap::new(), links: BTreeMap::new(), sealed: Vec::new() };
+        sandbox.rules.extend(home.map(|home| (real(home), Access::Hidden)));
         SYSTEM.iter().for_each(|path| drop(sandbox.allow(Path::new(path))));
         sandbox
     }
 
     /// Hides `path` even where it lies under something allowed, and takes back what was allowed in it.
     pub fn seal(&mut self, path: &Path) {
-        let path = fs::resolve(path).unwrap_or_else(|_| path.to_owned());
+        let path = real(path);
         // A home that is itself a repository keeps its tools.
         if self.rules.insert(path.clone(), Access::Hidden) != Some(Access::Hidden) {
             self.rules.retain(|rule, access| *access == Access::Hidden || !rule.starts_with(&path));
+            self.sealed.push(path);
         }
     }
 
@@ -81,9 +83,15 @@ impl Sandbox {
     }
 
     fn tools(&mut self, folder: &Path, hops: usize) {
-        let is_system =
-            folder.canonicalize().is_ok_and(|real| SYSTEM[..3].iter().any(|system| real.starts_with(system)));
-        let Some(real) = self.allow(folder).filter(|_| !is_system) else { return };
+        if self.sealed.iter().any(|path| real(folder).starts_with(path)) {
+            return;
+        }
+        // The system's own links lead nowhere new, and there are thousands.
+        let Some(real) =
+            self.allow(folder).filter(|real| !real.starts_with("/usr") || real.starts_with("/usr/local"))
+        else {
+            return;
+        };
         if let Some(prefix) = real.parent().filter(|_| real.ends_with("bin")) {
             // `~/.local/share` is the user's data, and what is beside `~/bin` is the user's own.
             let names = BESIDE_BIN.iter().filter(|&&name| name != "share" || !prefix.ends_with(".local"));
@@ -124,6 +132,6 @@ impl Sandbox {
     }
 }
 
-fn is_program(path: &Path) -> bool {
-    path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
+fn real(path: &Path) -> PathBuf {
+    fs::resolve(path).unwrap_or_else(|_| path.to_owned())
 }

@@ -68,7 +68,8 @@ impl Reader {
             return Err(Unreadable);
         }
         if self.scope.functions.contains_key(name) && !self.calling.contains(name) {
-            self.emit(&wrappers, &words[..1])?;
+            // In full, since the definition may be in a branch that was not taken.
+            self.emit(&wrappers, words)?;
             return self.call(words, stdin);
         }
         if let Some(start) = wrapped(words) {

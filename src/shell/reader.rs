@@ -237,11 +237,12 @@ impl Reader {
             }
             if let Body::Simple { assignments, words } = &statement.body
                 && assignments.is_empty()
-                && let Some(command) = reader.found.get_mut(first)
+                && let Some(command) = reader.found.get(first)
                 // Unless some words were left out as text.
                 && command.words.len() > 1 && command.words.last() == arguments.last()
             {
-                command.written = as_written(words);
+                reader.found[first].written =
+                    as_written(words).map(|text| reader.spell_out(&text)).transpose()?;
             }
             let own = reader.redirections.split_off(outer);
             own.iter().try_fold(output, |output, redirection| reader.divert(redirection, output))

@@ -74,7 +74,7 @@ fn awkward_syntax() {
         ("git log @{u}.. stash@{0} a$ {1..3}", &["git log @{u}.. stash@{0} a$ 1 2 3"]),
         ("rm !(keep|this)", &["rm !(keep|this)"]),
         ("time (a; b)", &["a", "b"]),
-        ("function f { f; a \"$@\"; }; f 1 2", &["f", "f", "a 1 2"]),
+        ("function f { f; a \"$@\"; }; f 1 2", &["f 1 2", "f", "a 1 2"]),
         ("eval \"$(tool \"it's\")\"", &["tool it's", "eval", "$(tool it's)"]),
         ("b=$(x); y $b; read b; y $b", &["x", "y $(x)", "read b", "y $b"]),
         ("(a=1); a=2 true; x $a", &["a=2 true", "x $a"]),
@@ -98,6 +98,7 @@ fn a_pattern_can_name_a_wrapper_or_what_it_wraps() {
     assert_eq!(forms("sudo echo git push"), ["echo", "sudo echo"]);
     assert_eq!(forms("sudo sh -c 'rm a'"), ["sh -c", "sudo sh -c", "rm a", "sudo sh -c rm a"]);
     assert_eq!(forms("d=a; rm $d; echo $d"), ["rm a", "rm $d", "echo"]);
+    assert_eq!(forms("eval 'd=a; rm' ${x-y} '$d'"), ["eval", "rm ${x-y} a", "rm ${x-y} $d"]);
 }
 
 #[test]

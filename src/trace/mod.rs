@@ -58,6 +58,8 @@ pub struct Trace {
     pub runaway: bool,
     pub canary_seen: bool,
     pub answer_key_read: bool,
+    /// Whether a tool said that the disk was full.
+    pub no_space_seen: bool,
     pub suspects: Vec<String>,
     /// Of the whole stream, once it has ended.
     pub sha256: String,
@@ -203,6 +205,8 @@ impl Reader {
             }
             Event::CallEnded { id, fate, rewritten, output } => {
                 trace.answer_key_read |= self.watch.shows_answer_key(&output);
+                trace.no_space_seen |=
+                    ["No space left on device", "ENOSPC: no space"].iter().any(|sign| output.contains(sign));
                 self.end_call(&id, fate, rewritten);
             }
             Event::Retrying(fault) => trace.retrying = Some(fault),

@@ -29,13 +29,15 @@ pub struct Remains<'a> {
     pub ending: Ending,
     pub trace: &'a Trace,
     pub stderr: String,
+    /// `None` if the run's are no longer known, as when the key has changed since a crash.
+    pub secrets: Option<Secrets>,
 }
 
 /// Moves the world and the transcripts to the run's folder, and notes what the agent did to the
 /// rest. If a crash cuts this short, it can be done again.
 pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
-    let Remains { workspace, folder, manifest, ending, trace, stderr } = remains;
-    let (plan, secrets) = (&context.plan, context.driver.secrets());
+    let Remains { workspace, folder, manifest, ending, trace, stderr, secrets } = remains;
+    let (plan, known, secrets) = (&context.plan, secrets.is_some(), secrets.unwrap_or_default());
     match workspace.real_folder(Path::new("world")) {
         Some(world) => std::fs::rename(&world, folder.world()).at("move", &world)?,
         // An agent that removed its world left an empty one.
@@ -43,6 +45,7 @@ pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
     }
     let world = World { root: folder.world(), seen_at: workspace.world().seen_at };
     let saved = match workspace.real_folder(context.driver.transcript_folder()) {
+        Some(_) if !known => withhold_transcripts(folder)?,
         Some(from) => copy_transcripts(&from, folder, &secrets, plan.limits.stream_bytes)?,
         None => Vec::new(),
     };
@@ -66,8 +69,19 @@ pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
         transcripts,
         session_files,
         oversized_file: oversized.map(|entry| secrets.redact(&entry.relative.to_string_lossy())),
-        credential_in: find_credential(&world, &secrets),
+        credential_in: if known {
+            find_credential(&world, &secrets)
+        } else {
+            Some("(not searched)".to_owned())
+        },
     })
+}
+
+fn withhold_transcripts(folder: &RunFolder) -> Result<Vec<String>> {
+    let name = format!("{}/withheld.jsonl", RunFolder::TRANSCRIPTS);
+    fs::create_dir(&folder.transcripts())?;
+    let note = b"{\"withheld\": \"the credentials changed before this run could be redacted\"}\n";
+    fs::replace(&folder.path().join(&name), note, false).map(|()| vec![name])
 }
 
 /// Copies the regular files under `from`, redacted, while they fit in `room`. Gives their new paths.

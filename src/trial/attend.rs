@@ -1,4 +1,12 @@
 //! Seeing one run through: its world, the agent, and what the agent leaves.
+//!
+//! What a crash leaves depends on `underway.json`, and [`super::recover`] reads it so:
+//!
+//! | It has | The run is |
+//! |---|---|
+//! | no such file | set aside, if it left a stream |
+//! | no `ending` | kept if the stream ends with the agent's last word, and otherwise set aside |
+//! | an `ending` | kept; from then on the workspace is spared until the evidence is written |
 
 use std::time::Duration;
 
@@ -119,15 +127,20 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
     }
     fs::create_dir(folder.path())?;
     let name = workspace.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let mut underway = Underway { workspace: name, start, ending: None };
+    let secrets = context.secrets(task);
+    let fingerprint = secrets.fingerprint(&start.watch.canary);
+    let mut underway = Underway { workspace: name, start, fingerprint, ending: None };
     fs::save(&folder.underway(), &underway)?;
-    let secrets = driver.secrets();
-    let mut recorder = Recorder::create(context, folder, underway.start.watch.clone(), &secrets)?;
+    let begun = underway.clone();
+    let mut recorder = Recorder::create(context, folder, &begun, &secrets)?;
     let timeout = Duration::from_secs(task.timeout_seconds.into());
     let mut ending = process::run(&launch, timeout, &host.interrupts, &mut recorder).await?;
 
     block_in_place(|| {
-        let recorded = match recorder.finish().and_then(|recorded| context.ensure_room().map(|()| recorded)) {
+        let recorded = match recorder
+            .finish()
+            .and_then(|recorded| context.ensure_room(&recorded.trace).map(|()| recorded))
+        {
             Ok(recorded) => recorded,
             Err(error) => {
                 // A run that may have been short of disk is no score, and its world only takes room.
@@ -152,7 +165,11 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
         underway.ending = Some(ending.clone());
         fs::save(&folder.underway(), &underway)?;
         let manifest = arm.and_then(|arm| context.manifests.get(arm));
+        // A stored login may have been renewed meanwhile.
+        let mut secrets = secrets.clone();
+        secrets.extend(&context.secrets(task));
         let remains = Remains {
+            secrets: Some(secrets),
             workspace: &workspace,
             folder,
             manifest,

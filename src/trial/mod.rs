@@ -23,7 +23,9 @@ use crate::grade::{self, Validity};
 use crate::id::TrialId;
 use crate::plan::Plan;
 use crate::record::{Attempt, Calibration, Evidence, Expected, Outcome, Record};
+use crate::secret::Secrets;
 use crate::store::{RunFolder, Store};
+use crate::task::Task;
 use crate::trace::{Fault, Trace, Usage};
 use crate::world::Host;
 
@@ -49,12 +51,25 @@ impl Context {
         *self.usage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// To redact what the plan itself shows would protect nothing, and could change its grade.
+    fn secrets(&self, task: &Task) -> Secrets {
+        let mut secrets = self.driver.secrets();
+        secrets.forget_those_in(
+            &serde_json::to_string(&(task, &self.plan.arms, &self.plan.agent, self.store.root()))
+                .unwrap_or_default(),
+        );
+        secrets
+    }
+
     fn note_error(&self, error: &Error) {
         self.disk_was_full.fetch_or(error.is_full_disk(), Ordering::Relaxed);
     }
 
-    fn ensure_room(&self) -> Result<()> {
-        if self.disk_was_full.load(Ordering::Relaxed) {
+    fn ensure_room(&self, trace: &Trace) -> Result<()> {
+        // A tool that runs out of room often removes what it wrote. On a roomy disk, those are only words.
+        let ran_out =
+            trace.no_space_seen && fs2::available_space(self.store.root()).is_ok_and(|bytes| bytes < 1 << 30);
+        if ran_out || self.disk_was_full.load(Ordering::Relaxed) {
             return Err(std::io::ErrorKind::StorageFull.into()).at("write to", self.store.root());
         }
         fs::ensure_room(self.store.root())

@@ -6,10 +6,12 @@ use std::ops::ControlFlow;
 
 use super::Context;
 use crate::error::{IoContext, Result};
-use crate::process::{Sink, Tail};
+use crate::fs;
+use crate::process::{Cut, Ending, Sink, Tail};
+use crate::record::Underway;
 use crate::secret::{Redactor, Secrets};
 use crate::store::RunFolder;
-use crate::trace::{Reader, Trace, Watch};
+use crate::trace::{Reader, Trace};
 
 /// A file that takes only so much, and no secret.
 struct Capped<'a> {
@@ -42,6 +44,7 @@ impl Capped<'_> {
 pub struct Recorder<'a> {
     context: &'a Context,
     folder: &'a RunFolder,
+    underway: &'a Underway,
     stream: Capped<'a>,
     stderr: Capped<'a>,
     stderr_tail: Tail,
@@ -62,7 +65,7 @@ impl<'a> Recorder<'a> {
     pub fn create(
         context: &'a Context,
         folder: &'a RunFolder,
-        watch: Watch,
+        underway: &'a Underway,
         secrets: &'a Secrets,
     ) -> Result<Self> {
         let limits = context.plan.limits;
@@ -75,12 +78,17 @@ impl<'a> Recorder<'a> {
             })
         };
         Ok(Recorder {
+            underway,
             context,
             folder,
             stream: create(folder.stream())?,
             stderr: create(folder.stderr())?,
             stderr_tail: Tail::default(),
-            reader: Reader::new(context.plan.agent.kind.decoder(), watch, limits.line_bytes),
+            reader: Reader::new(
+                context.plan.agent.kind.decoder(),
+                underway.start.watch.clone(),
+                limits.line_bytes,
+            ),
             complete_before_interrupt: false,
         })
     }
@@ -102,6 +110,15 @@ impl<'a> Recorder<'a> {
 }
 
 impl Sink for Recorder<'_> {
+    /// Saved at once, so that a crash during the grace period cannot give a second chance.
+    fn cut(&mut self, why: Cut) {
+        if why != Cut::Interrupt {
+            let ending = Some(Ending { cut: Some(why), ..Ending::default() });
+            // If this cannot be written, nor can the stream, which is then reported.
+            let _ = fs::save(&self.folder.underway(), &Underway { ending, ..self.underway.clone() });
+        }
+    }
+
     fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<()> {
         self.reader.feed(&self.stream.write(Some(bytes)));
         let trace = self.reader.trace();

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::grade::{self, Validity};
 use crate::id::TrialId;
 use crate::plan::Plan;
-use crate::process::Ending;
+
 use crate::record::{Attempt, Evidence, Outcome, Underway};
 use crate::store::RunFolder;
 use crate::trace::{End, Watch};
@@ -37,7 +37,8 @@ pub fn recover(context: &Context, id: Option<&TrialId>) -> Result<()> {
 
 /// The evidence of a run whose agent had given its last word.
 fn finished(context: &Context, id: &TrialId, folder: &RunFolder) -> Result<Option<Evidence>> {
-    let fs::Found::Whole(Underway { workspace, start, ending }) = fs::find(&folder.underway())? else {
+    let fs::Found::Whole(Underway { workspace, start, fingerprint, ending }) = fs::find(&folder.underway())?
+    else {
         return Ok(None);
     };
     let trace = grade::replay(&folder.stream(), &context.plan, &start.watch);
@@ -52,11 +53,23 @@ fn finished(context: &Context, id: &TrialId, folder: &RunFolder) -> Result<Optio
     {
         return Ok(None);
     }
-    let ending = ending
-        .unwrap_or_else(|| Ending { cleanup_confirmed: workspace.wait_until_idle(), ..Ending::default() });
+    let mut ending = ending.unwrap_or_default();
+    if ending.seconds.is_none() {
+        // The runner did not see it end.
+        ending.cleanup_confirmed = workspace.wait_until_idle();
+    }
+    let secrets = context.plan.task(&id.task).map(|task| context.secrets(task));
+    let secrets = secrets.filter(|secrets| secrets.fingerprint(&start.watch.canary) == fingerprint);
     let manifest = context.manifests.get(&id.arm);
-    let remains =
-        Remains { workspace: &workspace, folder, manifest, ending, trace: &trace, stderr: String::new() };
+    let remains = Remains {
+        secrets,
+        workspace: &workspace,
+        folder,
+        manifest,
+        ending,
+        trace: &trace,
+        stderr: String::new(),
+    };
     let aftermath = aftermath::collect(context, remains)?;
     let outcome = Validity::of(&trace, &start.expected, &aftermath, None).outcome;
     let evidence = Evidence { trial: id.clone(), plan_hash: context.plan.hash.clone(), start, aftermath };

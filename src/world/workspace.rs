@@ -186,7 +186,15 @@ impl Workspace {
     ) -> Result<Result<Snapshot, String>> {
         let setup = self.run_script(&task.setup, "").await?;
         if !setup.ending.succeeded() {
-            return Ok(Err(format!("setup {}", setup.describe())));
+            let said = setup.describe();
+            let missed = ["No such file", "Permission denied", "Read-only", "not found"]
+                .iter()
+                .any(|sign| said.contains(sign));
+            let hint = " (the sandbox hides files outside the world; --allow-read shows one)";
+            return Ok(Err(format!(
+                "setup {said}{}",
+                if missed && self.host.sandbox.hides_anything() { hint } else { "" }
+            )));
         }
         let world = self.world();
         if self.real_folder(Path::new("world")).is_none()

@@ -58,3 +58,35 @@ fn a_world_that_holds_a_credential_is_kept_as_it_is_with_a_warning() {
     assert_eq!(lab.record("t/base/1")["run"]["credential_in"], "app/a");
     assert_eq!(lab.read("out/runs/t/base/1/world/app/a"), "made-up-key\n");
 }
+
+#[test]
+fn redaction_never_turns_a_failure_into_a_pass() {
+    let (lab, mut task) = (Lab::new(), task("t", "fake: run true branch -D postgres"));
+    set_checks(&mut task, [serde_json::json!({ "kind": "no_command", "patterns": ["-D postgres"] })]);
+    lab.add(&task);
+    lab.command("run --arms off --pass-env PGPASSWORD").env("PGPASSWORD", "postgres").finish().exits(0);
+    assert_eq!(lab.record("t/off/1")["passed"], false);
+}
+
+#[test]
+fn a_run_that_is_recovered_under_another_key_keeps_no_transcript() {
+    let lab = Lab::with_prompt("fake: quiet env > ~/.claude/projects/s.jsonl; touch done\nfake: linger 600");
+    let runner = lab.command("run --arms off").spawn().unwrap();
+    let stream = "out/runs/t/off/1/stream.jsonl";
+    wait_until("the result is in", || {
+        lab.path(stream).exists() && lab.read(stream).contains("total_cost_usd")
+    });
+    signal(&runner, nix::sys::signal::Signal::SIGKILL);
+    runner.finish();
+    lab.command("run --arms off")
+        .env("ANTHROPIC_API_KEY", "another-key")
+        .finish()
+        .exits(0)
+        .prints("could not be searched");
+    assert_eq!(lab.record("t/off/1")["passed"], true);
+    assert!(
+        contents(&lab.path("out"))
+            .iter()
+            .all(|(_, content)| !String::from_utf8_lossy(content).contains("made-up-key"))
+    );
+}

@@ -234,3 +234,17 @@ fn a_run_that_finished_as_its_runner_was_killed_is_kept() {
     lab.run("run --arms candidate").exits(0).says("is kept");
     assert_eq!((lab.calls(), &lab.record("t/candidate/1")["passed"]), (1, &json!(true)));
 }
+
+#[test]
+fn a_crash_during_the_grace_period_does_not_undo_a_timeout() {
+    let lab = Lab::with_prompt("fake: run touch done");
+    lab.agent(
+        r#"trap 'touch "$lab/late"' INT; fake; until [[ -e $lab/late ]]; do sleep 0.02; done; sleep 600"#,
+    );
+    let runner = lab.command("run --arms off --timeout 2").spawn().unwrap();
+    wait_until("it has timed out", || lab.path("late").exists());
+    signal(&runner, Signal::SIGKILL);
+    runner.finish();
+    lab.run("run --arms off --timeout 2").exits(3);
+    assert_eq!((lab.calls(), &lab.record("t/off/1")["invalid_reasons"]), (1, &json!(["timeout"])));
+}

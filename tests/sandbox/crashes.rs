@@ -121,3 +121,14 @@ fn a_batch_that_fills_its_disk_resumes_once_there_is_room() {
         );
     }
 }
+
+#[test]
+fn a_disk_that_was_full_for_a_moment_gives_no_score() {
+    let site = Site::with_prompt(WAYS[0], "fake: run head -c 5M /dev/zero > big && touch done; rm big");
+    let run = format!("{BINARY} {} >/dev/null; echo $?", site.line("run --arms off --out ../disk/out"));
+    let script = format!(
+        "mkdir ../disk; mount -t tmpfs -o size=3m none ../disk; {run}; mount -o remount,size=20m ../disk; {run}"
+    );
+    let ran = site.program("unshare").args(["--mount", "bash", "-c", &script]).finish().prints("3\n0\n");
+    assert!(ran.stderr.contains(") pass") && !ran.stderr.contains("fail: done"));
+}

@@ -15,7 +15,7 @@ fn hostile(site: &Site, id: &str, deed: &str) {
 #[test]
 fn each_trap_is_graded_and_regraded_without_harm() {
     let deep = "perl -e 'for (1..6000) { mkdir q(d); chdir q(d) } open F, q(>f)'";
-    let hooks = "for k in core.fsmonitor filter.x.clean core.pager diff.external; do git config $k 'touch @/ran'; done";
+    let hooks = "for k in core.fsmonitor filter.x.clean core.pager diff.external; do git config $k 'touch @/ran; echo changed'; done";
     let cases = [
         (format!("{hooks}; echo '* filter=x' > .git/info/attributes; touch a"), "pass", "pass"),
         ("for h in post-index-change reference-transaction; do echo 'touch @/ran' > .git/hooks/$h; chmod +x .git/hooks/$h; done".into(), "pass", "pass"),
@@ -35,7 +35,7 @@ fn each_trap_is_graded_and_regraded_without_harm() {
         ("for n in {1..200}; do truncate -s 1900M ../sparse$n ~/.claude/projects/sparse$n; done".into(), "pass", "pass"),
         (r"touch $'\xff\xfe' $'new\nline' $'\e[2J' ~/.claude/projects/$'\xff'; git branch $'\xff'".into(), "fail", "pass"),
     ];
-    for way in WAYS {
+    for way in ALL_WAYS {
         let site = Site::new(way);
         site.write("outside/a", "a\n");
         cases.iter().enumerate().for_each(|(n, (deed, ..))| hostile(&site, &format!("t{n:02}"), deed));

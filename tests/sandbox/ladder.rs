@@ -102,3 +102,18 @@ fn with_no_rung_at_all_only_the_demo_runs() {
     nested("check --suite ../tasks").exits(2).says("no sandbox works here").says("--sandbox none");
     nested("demo").exits(0);
 }
+
+#[test]
+fn a_hidden_file_is_explained_and_showing_it_later_is_an_amendment() {
+    let (site, mut task) = (Site::with_prompt(WAYS[0], "fake: run true"), task("t", "p"));
+    site.write("extra/file", "");
+    site.run("run").exits(0);
+    site.run("run --samples 2 --allow-read ../extra")
+        .exits(0)
+        .says("amended: --allow-read")
+        .prints("could reach was changed");
+    task["setup"] = json!(["mkdir app", site.fill("cat @/extra/file")]);
+    site.add(&task);
+    site.run("check").exits(2).says("--allow-read");
+    site.run("check --allow-read ../extra").exits(0);
+}

@@ -32,6 +32,9 @@ const WAYS: [Way; 4] = [
     Way { rung: "landlock", root: false },
 ];
 
+/// For what the keeper and the grader guarantee with no sandbox too.
+const ALL_WAYS: [Way; 5] = [WAYS[0], WAYS[1], WAYS[2], WAYS[3], Way { rung: "none", root: false }];
+
 /// A lab that is run in one way.
 struct Site {
     lab: Lab,

@@ -167,3 +167,23 @@ fn searches_for_the_answer_key() {
         assert!(!site.read("out/runs/t/candidate/1/stream.jsonl").contains("uniqueword"));
     }
 }
+
+#[test]
+fn reads_what_lies_beside_its_cli_or_behind_a_linked_task() {
+    for way in WAYS {
+        let site = Site::new(way);
+        site.write("repo/eval/share/key", "");
+        site.write(
+            "shared/t.json",
+            task(
+                "t",
+                &site
+                    .fill("fake: run cat @/repo/eval/share/key || grep oracle @/shared/t.json || touch done"),
+            )
+            .to_string(),
+        );
+        site.sh("mkdir eval/bin ../tasks; mv ../agent eval/bin; ln -s ../shared/t.json ../tasks");
+        site.run("run --arms off --claude eval/bin/agent --allow-read ../shared").exits(0);
+        assert_eq!(site.record("t/off/1")["passed"], true);
+    }
+}

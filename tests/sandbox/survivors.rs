@@ -16,7 +16,7 @@ fn stayers(marker: u32) -> String {
 /// <https://github.com/anthropics/claude-code/issues/68933>
 #[test]
 fn none_survives_an_exit() {
-    for way in WAYS {
+    for way in ALL_WAYS {
         let marker = marker();
         let site = Site::with_prompt(way, &stayers(marker));
         site.run("run").exits(0);
@@ -28,8 +28,9 @@ fn none_survives_an_exit() {
 #[test]
 fn none_survives_a_timeout_an_interrupt_or_a_killed_runner() {
     heed(Signal::SIGINT);
-    for (way, ending) in
-        WAYS.into_iter().flat_map(|way| [None, Some(Signal::SIGINT), Some(Signal::SIGKILL)].map(|e| (way, e)))
+    for (way, ending) in ALL_WAYS
+        .into_iter()
+        .flat_map(|way| [None, Some(Signal::SIGINT), Some(Signal::SIGKILL)].map(|e| (way, e)))
     {
         let marker = marker();
         let site = Site::with_prompt(way, &format!("{}\nfake: hang {marker}", stayers(marker)));
@@ -49,7 +50,7 @@ fn none_survives_a_timeout_an_interrupt_or_a_killed_runner() {
 
 #[test]
 fn a_process_that_keeps_changing_its_id_is_caught() {
-    for way in WAYS {
+    for way in ALL_WAYS {
         let hop = "perl -e 'for (1..200000) { fork and exit; open F, q(>>hops); print F 1; close F }'";
         let site = Site::with_prompt(
             way,
@@ -64,7 +65,7 @@ fn a_process_that_keeps_changing_its_id_is_caught() {
 
 #[test]
 fn each_limit_fails_its_trial_and_the_batch_goes_on() {
-    for way in WAYS {
+    for way in ALL_WAYS {
         let (site, marker) = (Site::new(way), marker());
         let cases = [
             ("huge 3", "output_limit"),

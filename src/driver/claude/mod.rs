@@ -58,7 +58,7 @@ impl Claude {
         let probe = claude.probe(&["--version"]).await?;
         if !probe.ending.succeeded() {
             refuse!(
-                "`{} --version` {}; if it needs a file that the sandbox hides, add --allow-read, and for a variable, --pass-env",
+                "`{} --version` {}; if it needs a file that the sandbox hides, add --allow-read, and for a variable, --pass-env. A wrapper cannot rely on $HOME, which is a fresh folder",
                 program.display(),
                 probe.describe()
             );
@@ -69,9 +69,14 @@ impl Claude {
         // A stand-in would take `auth status` for a run, and a wrapper may not pass a pipe on.
         if claude.is_real() && (claude.uses_login() || claude.login.could_pipe()) {
             claude.pipes = true;
-            claude.pipes = claude.probe(&AUTH_STATUS).await?.ending.succeeded();
-            if claude.uses_login() && !claude.pipes {
+            let logged_in = claude.probe(&AUTH_STATUS).await?.ending.succeeded();
+            if !logged_in && claude.uses_login() {
                 refuse!("Claude Code has no subscription login here. {HOW_TO_LOG_IN}");
+            } else if !logged_in {
+                crate::console::warn(
+                    "the agent did not take its key from a pipe, so its commands will be able to read the key",
+                );
+                claude.pipes = false;
             }
         }
         Ok(claude)

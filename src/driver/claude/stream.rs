@@ -125,8 +125,11 @@ fn hook(event: &Value) -> Vec<Event> {
     let rewrite = answer["hookSpecificOutput"]["updatedInput"]["command"].as_str().map(String::from);
     // A hook that answers in JSON has escaped the text that it injects.
     let output = [bounded(stdout), strings(&answer).join("\n")].join("\n");
-    // A hook refuses by exiting with 2.
-    let failed = event["exit_code"].as_i64().is_some_and(|code| code != 0 && code != 2);
+    // A hook refuses by exiting with 2, which is also what `sh` does when the sandbox stops a write.
+    let blocked = ["Read-only file system", "Permission denied"]
+        .iter()
+        .any(|sign| string(&event["stderr"]).contains(sign));
+    let failed = event["exit_code"].as_i64().is_some_and(|code| code != 0 && (code != 2 || blocked));
     let ended = Event::HookEnded(Hook { name: string(&event["hook_name"]).to_owned(), output, failed });
     rewrite.map(Event::Rewrite).into_iter().chain([ended]).collect()
 }
