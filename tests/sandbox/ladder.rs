@@ -82,18 +82,13 @@ fn with_no_rung_at_all_only_the_demo_runs() {
     let site = Site::with_prompt(WAYS[0], "p");
     // Landlock nests 16 deep and no further, and bubblewrap cannot start inside it.
     let nested = |args: &str| {
-        use landlock::{AccessFs, Ruleset, RulesetAttr};
+        use landlock::{AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, path_beneath_rules};
         let mut command = site.program(BINARY);
         command.args(args.split(' '));
         let run = move || {
             for _ in 0..16 {
-                Ruleset::default()
-                    .handle_access(AccessFs::MakeBlock)
-                    .unwrap()
-                    .create()
-                    .unwrap()
-                    .restrict_self()
-                    .unwrap();
+                let layer = Ruleset::default().handle_access(AccessFs::Refer).unwrap().create().unwrap();
+                layer.add_rules(path_beneath_rules(["/"], AccessFs::Refer)).unwrap().restrict_self().unwrap();
             }
             command.finish()
         };
