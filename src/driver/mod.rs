@@ -2,6 +2,7 @@
 //! trial; that is the supervisor's job.
 
 pub mod claude;
+mod json;
 
 use std::path::Path;
 

@@ -158,11 +158,14 @@ impl Reader {
     }
 
     fn end_line(&mut self) {
-        let Some(line) = self.line.replace(Vec::new()) else { return };
+        let Some(mut line) = self.line.replace(Vec::new()) else { return };
         self.trace.canary_seen |= self.watch.has_canary(&line);
         if !line.trim_ascii().is_empty() {
             self.decoder.decode(&line).into_iter().for_each(|event| self.apply(event));
         }
+        // One buffer serves every line, as the allocator would keep each long one that we freed.
+        line.clear();
+        self.line = Some(line);
     }
 
     /// Whether there is room to keep this much more.

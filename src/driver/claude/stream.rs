@@ -1,19 +1,11 @@
 //! Claude Code's `stream-json` output. Unknown events and fields are normal, and are passed over.
 
-use std::borrow::Cow;
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
 use serde_json::Value;
 
+use crate::driver::json::{self, Line};
 use crate::trace::{
     Action, Decoder, End, Event, Fate, Fault, Finish, Hook, Limit, Plugin, Session, Tokens, Usage,
 };
-
-/// A parsed value takes some forty times the room of `0,`.
-const MAX_VALUES: usize = 100_000;
-/// Of one text in an event. Only a command is kept whole.
-const MAX_TEXT_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct StreamDecoder {
@@ -25,14 +17,11 @@ pub struct StreamDecoder {
 
 impl Decoder for StreamDecoder {
     fn decode(&mut self, line: &[u8]) -> Vec<Event> {
-        if line.len() > MAX_VALUES && count_values(line) > MAX_VALUES {
-            return vec![Event::Oversized];
-        }
-        let text = String::from_utf8_lossy(line);
-        let parsed =
-            serde_json::from_str(&text).or_else(|_| serde_json::from_str(&without_lone_surrogates(&text)));
-        let Ok(event @ Value::Object(_)) = parsed else {
-            return vec![if text.contains("{\"") { Event::Broken } else { Event::Noise }];
+        let event = match json::parse(line) {
+            Line::Json(event @ Value::Object(_)) => event,
+            Line::TooManyValues => return vec![Event::Oversized],
+            _ if memchr::memmem::find(line, b"{\"").is_some() => return vec![Event::Broken],
+            _ => return vec![Event::Noise],
         };
         match (string(&event["type"]), string(&event["subtype"])) {
             ("system", "init") => vec![Event::Started(session(&event))],
@@ -52,34 +41,6 @@ impl Decoder for StreamDecoder {
     }
 }
 
-/// About how many values some JSON holds.
-fn count_values(json: &[u8]) -> usize {
-    let (mut count, mut rest) = (0, json);
-    while let Some(quote) = memchr::memchr(b'"', rest) {
-        count += memchr::memchr3_iter(b',', b'[', b'{', &rest[..quote]).count();
-        rest = &rest[quote + 1..];
-        while let Some(at) = memchr::memchr2(b'"', b'\\', rest) {
-            let escape = rest[at] == b'\\';
-            rest = rest.get(at + 1 + usize::from(escape)..).unwrap_or_default();
-            if !escape {
-                break;
-            }
-        }
-    }
-    count + memchr::memchr3_iter(b',', b'[', b'{', rest).count()
-}
-
-/// JavaScript cuts strings between the halves of a surrogate pair, and `serde_json` rejects that.
-fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\\\";
-        Regex::new(pattern).expect("a valid constant")
-    });
-    ESCAPE.replace_all(text, |found: &Captures| {
-        if found.get(1).is_some() { "\u{fffd}" } else { &found[0] }.to_owned()
-    })
-}
-
 fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
@@ -88,14 +49,10 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn bounded(text: &str) -> String {
-    text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()
-}
-
 /// Every string at any depth.
 fn strings(value: &Value) -> Vec<String> {
     match value {
-        Value::String(text) => vec![bounded(text)],
+        Value::String(text) => vec![text.clone()],
         Value::Array(items) => items.iter().flat_map(strings).collect(),
         Value::Object(fields) => fields.values().flat_map(strings).collect(),
         _ => Vec::new(),
@@ -120,11 +77,10 @@ fn session(init: &Value) -> Session {
 
 fn hook(event: &Value) -> Vec<Event> {
     let stdout = event["stdout"].as_str().unwrap_or(string(&event["output"]));
-    let small = count_values(stdout.as_bytes()) <= MAX_VALUES;
-    let answer: Value = small.then(|| serde_json::from_str(stdout).ok()).flatten().unwrap_or_default();
+    let answer = if let Line::Json(answer) = json::parse(stdout.as_bytes()) { answer } else { Value::Null };
     let rewrite = answer["hookSpecificOutput"]["updatedInput"]["command"].as_str().map(String::from);
     // A hook that answers in JSON has escaped the text that it injects.
-    let output = [bounded(stdout), strings(&answer).join("\n")].join("\n");
+    let output = [stdout.to_owned(), strings(&answer).join("\n")].join("\n");
     // A hook refuses by exiting with 2, which is also what `sh` does when the sandbox stops a write.
     let blocked = ["Read-only file system", "Permission denied"]
         .iter()
@@ -220,7 +176,8 @@ impl StreamDecoder {
         let subtype = string(&result["subtype"]);
         // A failed request still has the subtype `success`.
         let failed = result["is_error"] == true || subtype != "success";
-        let reply = result["result"].as_str().map_or_else(|| strings(&result["errors"]).join("; "), bounded);
+        let reply =
+            result["result"].as_str().map_or_else(|| strings(&result["errors"]).join("; "), String::from);
         let error = self.message_error.take().unwrap_or_default();
         let end = match (string(&result["terminal_reason"]), subtype) {
             _ if result["stop_reason"] == "refusal" => End::Limit(Limit::Refusal),
