@@ -124,8 +124,8 @@ impl Batch {
         Ok(())
     }
 
-    /// Runs what is still to do. `connect` is called only if that is something, and `on_start` once
-    /// the batch exists.
+    /// Runs what is still to do. `connect` is called only if that is something or the program has
+    /// changed, and `on_start` once the batch exists.
     pub async fn run(
         &mut self,
         supplies: Supplies,
