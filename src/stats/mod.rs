@@ -1,5 +1,7 @@
 //! Statistics on plain numbers.
 
+pub mod normal;
+
 use serde::{Deserialize, Serialize};
 
 /// Passes out of trials.
@@ -103,6 +105,18 @@ pub fn mean_difference(tasks: impl IntoIterator<Item = (Tally, Tally)>) -> Optio
         weights += n1 * n2 / (n1 + n2);
     }
     (weights > 0.0).then(|| sum / weights)
+}
+
+/// Holm's step-down correction of a family of p-values, in the order given.
+pub fn holm(family: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..family.len()).collect();
+    order.sort_by(|&a, &b| family[a].total_cmp(&family[b]));
+    let (mut adjusted, mut highest) = (vec![1.0; family.len()], 0.0_f64);
+    for (rank, index) in order.into_iter().enumerate() {
+        highest = highest.max(family[index] * (family.len() - rank) as f64);
+        adjusted[index] = highest.min(1.0);
+    }
+    adjusted
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
