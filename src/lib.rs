@@ -6,7 +6,9 @@ mod analysis;
 mod batch;
 mod cli;
 mod console;
+mod decision;
 mod demo;
+mod design;
 mod driver;
 mod error;
 mod export;
@@ -36,6 +38,17 @@ mod world;
 pub mod internal {
     pub use crate::cli::main;
     pub use crate::fuzz::fuzz;
+
+    /// What `benches/verdicts` drives.
+    pub mod verdicts {
+        pub use crate::analysis::Analysis;
+        pub use crate::decision::{
+            Decision, Direction, FRESH_ROUNDS, Progress, Protocol, Rates, Ruling, Table, Trial, Unit,
+        };
+        pub use crate::design::{Design, Stopping};
+        pub use crate::plan::Plan;
+        pub use crate::record::{Ledger, Record};
+    }
 }
 
 /// Property tests draw the same cases on every run.

@@ -54,6 +54,7 @@ pub fn count(n: usize, noun: &str) -> String {
     match (n, noun.strip_suffix('y')) {
         (1, _) => format!("1 {noun}"),
         (_, Some(stem)) if !stem.ends_with('e') => format!("{n} {stem}ies"),
+        _ if noun.ends_with("ch") => format!("{n} {noun}es"),
         _ => format!("{n} {noun}s"),
     }
 }
@@ -70,6 +71,16 @@ pub fn some_of<S: AsRef<str>>(items: &[S]) -> String {
 /// Dollars, with enough digits that a small amount does not read as nothing.
 pub fn usd(amount: f64) -> String {
     if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${:.2}", amount.abs()) }
+}
+
+/// A difference of two shares, in points and with its sign.
+pub fn points(difference: f64) -> String {
+    if difference.abs() < 0.0005 { "0".to_owned() } else { format!("{:+.1}", difference * 100.0) }
+}
+
+/// `-3.0 to +27.5`.
+pub fn span([low, high]: [f64; 2]) -> String {
+    format!("{} to {}", points(low), points(high))
 }
 
 /// The choice that `word` is most likely a misspelling of.

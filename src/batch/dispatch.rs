@@ -1,15 +1,16 @@
 //! The dispatcher: the one place that decides what starts next, what is retried, and when to stop.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
 
 use super::allowance::{Admission, Allowance, Stop};
+use super::queue::{Queue, Waiting};
+use crate::analysis::Course;
 use crate::console;
 use crate::error::{Error, Result, refuse};
-use crate::id::TrialId;
 use crate::process::joined;
 use crate::record::{Calibration, Outcome, Record};
 use crate::text::{one_line, usd};
@@ -18,6 +19,7 @@ use crate::trial::{self, Context, Setback};
 
 /// The pause before each retry, when the service failed. The agent has already backed off itself.
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
+pub const MAX_TRIES: usize = RETRY_PAUSES.len() + 1;
 const MAX_STREAK: usize = 3;
 
 /// What to do about a setback.
@@ -114,38 +116,31 @@ pub async fn calibrate(context: &Context, allowance: &mut Allowance) -> Result<R
     }
 }
 
-struct Waiting {
-    id: TrialId,
-    retries: usize,
-    pause: Duration,
-}
-
-struct Dispatcher {
+struct Dispatcher<'p> {
     context: Arc<Context>,
     allowance: Allowance,
-    queue: VecDeque<Waiting>,
+    queue: Queue<'p>,
     /// Lost trials in a row, by arm.
     streaks: BTreeMap<String, usize>,
     recorded: usize,
     planned: usize,
 }
 
-/// Runs `pending` in order. Once it has a reason to stop it starts nothing more, but lets what is
+/// Runs what the batch needs beyond `records`. Once it has a reason to stop it starts nothing more, but lets what is
 /// under way finish, since that is already being paid for.
 pub async fn run(
     context: &Arc<Context>,
     calibration: Calibration,
     allowance: Allowance,
-    pending: Vec<TrialId>,
+    records: &[Record],
 ) -> Result<Option<Stop>> {
-    let planned = context.plan.schedule().len();
     let mut dispatcher = Dispatcher {
         context: Arc::clone(context),
         allowance,
-        recorded: planned - pending.len(),
-        queue: pending.into_iter().map(|id| Waiting { id, retries: 0, pause: Duration::ZERO }).collect(),
+        recorded: records.len(),
+        queue: Queue::new(Course::new(&context.plan, records)),
         streaks: BTreeMap::new(),
-        planned,
+        planned: context.plan.schedule().len(),
     };
     let calibration = Arc::new(calibration);
     let mut running = JoinSet::new();
@@ -160,7 +155,7 @@ pub async fn run(
                     break;
                 }
             }
-            let Some(waiting) = dispatcher.queue.pop_front() else { break };
+            let Some(waiting) = dispatcher.queue.pop() else { break };
             let (context, calibration) = (Arc::clone(context), Arc::clone(&calibration));
             running.spawn(async move {
                 pause(&context, waiting.pause).await;
@@ -184,17 +179,20 @@ pub async fn run(
     }
 }
 
-impl Dispatcher {
+impl Dispatcher<'_> {
     fn recorded(&mut self, record: &Record) -> Option<Stop> {
         self.allowance.spend.add(record.cost_usd);
         self.recorded += 1;
         let cost = record.cost_usd.map_or("cost unknown".to_owned(), usd);
         let seconds = record.seconds.map(|seconds| format!(", {seconds:.1} s")).unwrap_or_default();
-        let (done, all) = (self.recorded, self.planned);
+        // Screening can go past what was planned.
+        let (done, all) =
+            (self.recorded, self.planned.max(self.recorded + self.queue.needed().saturating_sub(1)));
         progress(
             &self.context,
             format_args!("[{done}/{all}] {} ({cost}{seconds}) {}", record.trial, record.summary()),
         );
+        self.queue.record(record);
         if record.outcome >= Outcome::Contaminated {
             return self.lost(&record.trial.arm, record.cause.clone().unwrap_or_default());
         }
@@ -208,9 +206,12 @@ impl Dispatcher {
         show_setback(&self.context, &waiting.id, setback, &next);
         match next {
             Next::Retry(pause) => {
-                self.queue.push_front(Waiting { retries: waiting.retries + 1, pause, ..waiting })
+                self.queue.retry(Waiting { retries: waiting.retries + 1, pause, ..waiting })
             }
-            Next::GiveUp => return self.lost(&waiting.id.arm, cause_of(setback)),
+            Next::GiveUp => {
+                self.queue.give_up(&waiting.id);
+                return self.lost(&waiting.id.arm, cause_of(setback));
+            }
             Next::Stop(stop) => return Some(stop),
         }
         None

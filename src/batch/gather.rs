@@ -1,9 +1,10 @@
 //! Reads what a batch holds, and grades whatever lacks a current record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::dispatch::MAX_TRIES;
 use crate::error::{Error, Result, refuse};
 use crate::fs::{self, Found};
 use crate::id::TrialId;
@@ -54,7 +55,7 @@ fn evidence(store: &Store, plan: &Plan, folder: &RunFolder) -> Result<Evidence> 
 
 /// Refuses corrected checks that name what the stored worlds never had.
 pub fn vet_changes<'a>(store: &Store, plan: &Plan, changes: impl Iterator<Item = &'a Change>) -> Result<()> {
-    let schedule = plan.schedule();
+    let schedule = plan.possible_trials();
     let mut problems = Vec::new();
     for change in changes {
         let Change::Checks { task, .. } = change else { continue };
@@ -71,9 +72,11 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
     let hashes: BTreeMap<&str, String> =
         plan.tasks.iter().map(|task| (task.id.as_str(), plan.checks_hash(task))).collect();
     let mut attempts = store.calibration_run().attempts()?;
-    let (mut records, mut ungraded) = (Vec::new(), Vec::new());
+    let (mut records, mut ungraded, mut exhausted) = (Vec::new(), Vec::new(), BTreeSet::new());
     for folder in store.trial_folders() {
-        attempts.extend(folder.attempts()?);
+        let tried = folder.attempts()?;
+        exhausted.extend((tried.len() >= MAX_TRIES && !is_done(&folder)).then(|| folder.path().to_owned()));
+        attempts.extend(tried);
         let mut current = None;
         match fs::find::<Record>(&folder.record())? {
             Found::Whole(record) => {
@@ -123,11 +126,12 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
         }
     };
     records.extend(each(ungraded, cores(), grade_one).await?);
-    let order: BTreeMap<TrialId, usize> = plan.schedule().into_iter().zip(0..).collect();
+    let order: BTreeMap<TrialId, usize> = plan.possible_trials().into_iter().zip(0..).collect();
     records.sort_by_cached_key(|record| order.get(&record.trial).copied());
     // With no one else at work, an unfinished run is a dead one, and its cost belongs in the total.
     for id in order.keys().filter(|id| grading != Grading::ReadOnly && !is_done(&store.trial(id))) {
         attempts.extend(trial::remains(plan, &store.trial(id), Some(&id.arm)));
     }
-    Ok(Ledger { records, attempts, calibration: fs::load(&store.calibration())? })
+    let given_up = order.into_keys().filter(|id| exhausted.contains(store.trial(id).path())).collect();
+    Ok(Ledger { records, attempts, given_up, calibration: fs::load(&store.calibration())? })
 }

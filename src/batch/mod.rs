@@ -3,6 +3,7 @@
 mod allowance;
 mod dispatch;
 mod gather;
+mod queue;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,12 +11,13 @@ use std::sync::Arc;
 use self::allowance::Allowance;
 pub use self::allowance::Stop;
 use self::gather::{Grading, is_done};
-use crate::analysis::Analysis;
+use crate::analysis::{Analysis, Course, Step};
+use crate::design::Stopping;
 use crate::driver::Driver;
 use crate::error::{Error, Result, refuse};
 use crate::export::{Export, Manifest};
 use crate::id::TrialId;
-use crate::plan::Plan;
+use crate::plan::{Change, Plan};
 use crate::process::Interrupts;
 use crate::record::{Evidence, Ledger};
 use crate::report::{self, Results};
@@ -70,7 +72,8 @@ impl Batch {
             Access::Look => None,
         };
         // Again, since it may have been amended before we had the lock.
-        let plan = store.existing_plan()?;
+        let has_results = store.trial_folders().iter().any(is_done);
+        let plan = Plan { has_results, ..store.existing_plan()? };
         Ok(Batch { store, saved_amendments: Some(plan.amendments.len()), plan, other_program: false, lock })
     }
 
@@ -95,14 +98,31 @@ impl Batch {
         self.saved_amendments.is_none()
     }
 
-    fn pending(&self) -> Vec<TrialId> {
-        self.plan.schedule().into_iter().filter(|id| !is_done(&self.store.trial(id))).collect()
+    /// The trials that may still be run, apart from any screening that is not yet due.
+    async fn pending(&self, interrupts: &Interrupts) -> Result<Vec<TrialId>> {
+        let mut pending = self.plan.schedule();
+        pending.retain(|id| !is_done(&self.store.trial(id)));
+        if !self.plan.has_results || !self.plan.design.is_adaptive() {
+            return Ok(pending);
+        }
+        gather::vet_changes(&self.store, &self.plan, self.unsaved_changes())?;
+        let ledger = gather::ledger(&self.store, &self.plan, Grading::ReadOnly, interrupts).await?;
+        Ok(match Course::new(&self.plan, &ledger.records).step() {
+            Step::Run { needed, screening, .. } if !Analysis::of(&self.plan, &ledger).complete => {
+                if screening { needed } else { pending }
+            }
+            _ => Vec::new(),
+        })
     }
 
-    /// The runs that are still needed, calibration included.
-    pub fn runs_to_do(&self) -> Result<usize> {
-        let trials = self.pending().len();
+    /// The most runs that its rounds still need, calibration included.
+    pub async fn runs_to_do(&self, interrupts: &Interrupts) -> Result<usize> {
+        let trials = self.pending(interrupts).await?.len();
         Ok(trials + usize::from(trials > 0 && self.store.calibrated()?.is_none()))
+    }
+
+    fn unsaved_changes(&self) -> impl Iterator<Item = &Change> {
+        self.plan.amendments[self.saved_amendments.unwrap_or(0)..].iter().map(|amendment| &amendment.change)
     }
 
     /// Writes the plan, or its amendments.
@@ -116,10 +136,9 @@ impl Batch {
                 );
             }
         }
-        let changes = || self.plan.amendments[self.saved_amendments.unwrap_or(0)..].iter().map(|a| &a.change);
-        gather::vet_changes(&self.store, &self.plan, changes())?;
+        gather::vet_changes(&self.store, &self.plan, self.unsaved_changes())?;
         self.store.save_plan(&self.plan)?;
-        changes().for_each(|change| console::note(format_args!("amended: {change}")));
+        self.unsaved_changes().for_each(|change| console::note(format_args!("amended: {change}")));
         self.saved_amendments = Some(self.plan.amendments.len());
         Ok(())
     }
@@ -133,7 +152,7 @@ impl Batch {
         on_start: impl FnOnce(&Store),
     ) -> Result<(Results, Option<Stop>)> {
         let Supplies { exports, sources, host, max_runs, prove_oracles } = supplies;
-        let pending = self.pending();
+        let mut pending = self.pending(&host.interrupts).await?;
         let driver =
             if pending.is_empty() && !self.other_program { None } else { Some(connect(&host).await?) };
         if let (Some(driver), Some(before)) =
@@ -162,7 +181,11 @@ impl Batch {
         on_start(&self.store);
         let Some(driver) = driver.filter(|_| !pending.is_empty()) else {
             self.clear_live();
-            console::note("every planned trial is already recorded; nothing was run");
+            console::note(if self.plan.schedule().iter().all(|id| is_done(&self.store.trial(id))) {
+                "every planned trial is already recorded; nothing was run"
+            } else {
+                "this batch has already been decided, so nothing was run; --fixed would run its other trials"
+            });
             return Ok((self.report(&host.interrupts).await?, None));
         };
 
@@ -170,16 +193,17 @@ impl Batch {
         let (usage, disk_was_full) = Default::default();
         let context = Arc::new(Context { plan, store, manifests, driver, host, usage, disk_was_full });
         self.recover(&context)?;
-        let pending = self.pending();
+        pending.retain(|id| !is_done(&self.store.trial(id)));
         let ledger =
             gather::ledger(&self.store, &self.plan, Grading::Needed, &context.host.interrupts).await?;
         let label = if self.plan.simulated { " (simulated)" } else { "" };
         console::note(format_args!(
-            "{} to run{label} in {}",
+            "{}{} to run{label} in {}",
+            if self.plan.design.stopping == Stopping::Early { "up to " } else { "" },
             count(pending.len(), "trial"),
             self.store.root().display()
         ));
-        let stop = play(&context, &ledger, max_runs, pending).await;
+        let stop = play(&context, &ledger, max_runs).await;
 
         // Whatever stopped it, what was paid for gets its report.
         self.recover(&context).unwrap_or_else(console::warn);
@@ -222,7 +246,9 @@ impl Batch {
 
     /// Settles the runs that were under way when a runner died or failed, and only then clears `live`.
     fn recover(&self, context: &Context) -> Result<()> {
-        self.pending().iter().try_for_each(|id| trial::recover(context, Some(id)))?;
+        let mut unfinished = self.plan.possible_trials();
+        unfinished.retain(|id| !is_done(&self.store.trial(id)));
+        unfinished.iter().try_for_each(|id| trial::recover(context, Some(id)))?;
         if self.store.calibrated()?.is_none() {
             trial::recover(context, None)?;
         }
@@ -279,7 +305,6 @@ async fn play(
     context: &Arc<Context>,
     ledger: &Ledger,
     max_runs: Option<usize>,
-    pending: Vec<TrialId>,
 ) -> Result<Option<Stop>, Error> {
     fs::create_dir(&context.store.live())?;
     let mut allowance = Allowance { spend: ledger.spend(), max_runs, started: 0 };
@@ -290,5 +315,5 @@ async fn play(
             Err(stop) => return Ok(Some(stop)),
         },
     };
-    dispatch::run(context, calibration, allowance, pending).await
+    dispatch::run(context, calibration, allowance, &ledger.records).await
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
+use crate::design::{Gate, Percent};
 use crate::plan::{BASE, CANDIDATE, OFF};
 use crate::sandbox::Rung;
 use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS};
@@ -12,13 +13,13 @@ use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS};
 const GROUPS: [(&str, &[&str]); 4] = [
     ("Start", &["demo"]),
     ("Measure", &["check", "plan", "run"]),
-    ("Read", &["report"]),
+    ("Read", &["report", "compare"]),
     ("Improve", &["regrade"]),
 ];
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 done; 1 internal failure or failed oracles; 2 bad input;
-3 incomplete, run again to resume; 130 interrupted.";
+3 incomplete, run again to resume; 4 a gate is not met; 5 a gate is undecided; 130 interrupted.";
 
 /// Did this change to a skill or plugin make the coding agent better?
 #[derive(Parser)]
@@ -37,12 +38,14 @@ pub enum Command {
     Demo(DemoFlags),
     /// Validate tasks and prove their oracles
     Check(Flags),
-    /// Show the arms, tasks and runs of a batch; spend and write nothing
+    /// Show what a batch would run, cost and detect; spend and write nothing
     Plan(Flags),
     /// Run or resume a batch
     Run(Flags),
     /// Print the report of a batch
     Report(ReportFlags),
+    /// Compare a batch with an earlier one, or with a baseline file
+    Compare(CompareFlags),
     /// Grade a batch again from its evidence, with the checks as they are now
     Regrade(RegradeFlags),
 }
@@ -71,6 +74,25 @@ pub struct Flags {
     /// Trials of each task in each arm, up to 1000 [default: each task's]
     #[arg(long, value_name = "N", help_heading = "What to compare", value_parser = value_parser!(u32).range(1..=i64::from(MAX_SAMPLES)))]
     pub samples: Option<u32>,
+
+    /// Run every planned trial, and look only at the end [default with no command]
+    #[arg(long, help_heading = "The verdict")]
+    pub fixed: bool,
+    /// The tasks that the change is aimed at; the others are only screened for a loss
+    #[arg(
+        long,
+        value_name = "TASKS",
+        help_heading = "The verdict",
+        value_delimiter = ',',
+        conflicts_with = "smoke"
+    )]
+    pub target: Vec<String>,
+    /// Exit 4 or 5 unless this is met; may repeat. One of better, no-regression, no-worse:P, gain:P, cost:P, tokens:P, seconds:P
+    #[arg(long, value_name = "RULE", help_heading = "The verdict", conflicts_with = "smoke")]
+    pub gate: Vec<Gate>,
+    /// Have `plan` say how many rounds would find a gain of this many points [default: 20]
+    #[arg(long, value_name = "P", help_heading = "The verdict", value_parser = gain)]
+    pub detect: Option<f64>,
 
     /// The model, or an alias [default: claude-opus-5-5]
     #[arg(long, value_name = "M", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
@@ -199,6 +221,25 @@ pub struct ReportFlags {
 }
 
 #[derive(Args)]
+pub struct CompareFlags {
+    /// Before: a batch's folder, its analysis as a file, or a ship gate's expected-baseline.json
+    #[arg(value_name = "A")]
+    pub a: PathBuf,
+    /// After: a batch's folder, or its analysis as a file
+    #[arg(value_name = "B")]
+    pub b: PathBuf,
+    /// The arm to take from each [default: candidate, or else base, or else off]
+    #[arg(long, value_name = "NAME")]
+    pub arm: Option<String>,
+    /// Fail if a pass rate falls by more than this share, such as 0.05 [default: fail if a loss is shown; 0.05 for a ship gate]
+    #[arg(long, visible_alias = "pass-rate-tolerance", value_name = "X", value_parser = tolerance)]
+    pub tolerance: Option<f64>,
+    /// Print one JSON document
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
 pub struct RegradeFlags {
     #[command(flatten)]
     pub choice: BatchChoice,
@@ -235,6 +276,16 @@ fn size(text: &str) -> Result<u64, &'static str> {
 
 fn share(text: &str) -> Result<f64, &'static str> {
     positive(text).ok().filter(|&x| x <= 1.0).ok_or("expected a share above 0 and up to 1, such as 0.9")
+}
+
+fn gain(text: &str) -> Result<f64, &'static str> {
+    let share = text.parse::<Percent>().ok().map(Percent::share).filter(|share| (0.01..=1.0).contains(share));
+    share.ok_or("expected points of pass rate from 1 to 100, such as 20")
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or("expected a share from 0 to 1; write 5 points as 0.05")
 }
 
 /// The parser, with its commands grouped by what they are for.

@@ -6,8 +6,10 @@ use serde_json::json;
 
 use super::args::{DemoFlags, Flags, Format};
 use super::resolve::{self, Resolved};
-use super::{Exit, Form, contain, login, read};
+use super::{Exit, Form, contain, design, login, read};
+use crate::analysis::Outlook;
 use crate::batch::{Access, Batch, Stop, Supplies};
+use crate::design::Gate;
 use crate::driver::Driver;
 use crate::driver::claude::Claude;
 use crate::error::{Result, refuse};
@@ -22,6 +24,8 @@ use crate::{console, demo, fs, oracle, shell};
 
 /// The flag-only form's default for `--max-runs`.
 const DEFAULT_MAX_RUNS: usize = 60;
+/// The default of `--detect`, as a share.
+const DEFAULT_GAIN: f64 = 0.2;
 
 pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
     if flags.resume.is_some() {
@@ -64,11 +68,21 @@ fn too_many_runs(flags: &Flags, form: Form, to_do: usize) -> Option<String> {
 
 pub async fn plan(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
     let Resolved { batch, tasks, .. } = resolve::batch(flags, form, Access::Look, &interrupts).await?;
-    let to_do = batch.runs_to_do()?;
-    batch.plan.warnings().into_iter().chain(too_many_runs(flags, form, to_do)).for_each(console::warn);
+    let (plan, to_do) = (&batch.plan, batch.runs_to_do(&interrupts).await?);
+    let prospects = design::vet(plan, false)?;
+    let warnings =
+        plan.warnings().into_iter().chain(prospects.warnings(plan)).chain(prospects.few_tasks_warning());
+    let warnings: Vec<String> = warnings.chain(too_many_runs(flags, form, to_do)).collect();
+    warnings.iter().for_each(console::warn);
+    let gated = plan.design.gates.iter().find_map(|gate| match gate {
+        Gate::Gain(points) if points.share() > 0.0 => Some(points.share()),
+        _ => None,
+    });
+    let outlook =
+        Outlook::of(plan, &resolve::earlier(&batch), flags.detect.or(gated).unwrap_or(DEFAULT_GAIN));
     console::result(&match flags.json {
-        true => fs::to_json(&report::plan_json(&batch.plan, &tasks, batch.store.root()))?,
-        false => report::plan_text(&batch.plan, batch.store.root(), to_do),
+        true => fs::to_json(&report::plan_json(plan, &tasks, batch.store.root(), &outlook, &warnings))?,
+        false => report::plan_text(plan, batch.store.root(), to_do, &outlook),
     })?;
     Ok(Exit::Done)
 }
@@ -76,10 +90,13 @@ pub async fn plan(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<E
 pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
     let Resolved { mut batch, tasks, exports } =
         resolve::batch(flags, form, Access::Write, &interrupts).await?;
-    if let Some(why) = too_many_runs(flags, form, batch.runs_to_do()?) {
+    if form == Form::FlagsOnly
+        && let Some(why) = too_many_runs(flags, form, batch.runs_to_do(&interrupts).await?)
+    {
         refuse!("{why}");
     }
-    batch.plan.warnings().into_iter().for_each(console::warn);
+    let prospects = design::vet(&batch.plan, true)?;
+    batch.plan.warnings().into_iter().chain(prospects.warnings(&batch.plan)).for_each(console::warn);
     let (runner, simulated, repo) =
         (batch.plan.runner.clone(), batch.plan.simulated, batch.plan.repo.clone());
     let setting = Setting {

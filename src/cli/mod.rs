@@ -1,7 +1,9 @@
 //! The command line: parse, resolve, call, print, and choose the exit code.
 
 mod args;
+mod compare;
 mod contain;
+mod design;
 mod login;
 mod measure;
 mod read;
@@ -27,6 +29,8 @@ enum Exit {
     Failed = 1,
     BadInput = 2,
     Incomplete = 3,
+    GateNotMet = 4,
+    GateUndecided = 5,
     Interrupted = 130,
 }
 
@@ -96,6 +100,7 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Run(flags)) => with_flags(flags, Form::Command, Mode::Run, interrupts).await,
         Some(Command::Plan(flags)) => with_flags(flags, Form::Command, Mode::Plan, interrupts).await,
         Some(Command::Check(flags)) => with_flags(flags, Form::Command, Mode::Check, interrupts).await,
+        Some(Command::Compare(flags)) => compare::run(flags, &interrupts).await,
         Some(Command::Demo(flags)) => measure::demo(flags, interrupts).await,
         Some(Command::Report(flags)) => {
             let implied = match flags.output.as_ref().and_then(|file| file.extension()?.to_str()) {
@@ -127,7 +132,10 @@ async fn with_flags(flags: &Flags, form: Form, usual: Mode, interrupts: Interrup
         Some((_, mode, _)) => mode,
         None => usual,
     };
-    let store = || resolve::stored(flags.out.as_deref(), flags.repo.as_deref());
+    let store = || {
+        let store = resolve::stored(flags.out.as_deref(), flags.repo.as_deref())?;
+        design::vet_unchanged(flags, &store).map(|()| store)
+    };
     let show = if flags.json { Show::Report(Format::Json) } else { Show::Path };
     match mode {
         Mode::Run => measure::run(flags, form, interrupts).await,

@@ -3,9 +3,13 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::Exit;
 use super::args::Format;
+use crate::analysis::GateResult;
 use crate::batch::{Access, Batch};
+use crate::decision::Ruling;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::process::Interrupts;
 use crate::report::{self, Results};
@@ -29,11 +33,23 @@ pub fn render(results: &Results, format: Format) -> Result<String> {
     }
 }
 
-/// Success only if the batch is whole and measured something.
+/// Says which gates stand in the way, as stdout may be JSON or only a path.
+pub fn by_gates(gates: &[GateResult]) -> Exit {
+    for GateResult { gate, result, .. } in gates.iter().filter(|gate| gate.result != Ruling::Met) {
+        console::note(format_args!("the gate {gate} is {}", result.as_str()));
+    }
+    match gates.iter().map(|gate| gate.result).max() {
+        Some(Ruling::NotMet) => Exit::GateNotMet,
+        Some(Ruling::Undecided) => Exit::GateUndecided,
+        Some(Ruling::Met) | None => Exit::Done,
+    }
+}
+
+/// Success only if the batch is whole, measured something and met its gates.
 pub fn exit(results: &Results) -> Exit {
     let trials = &results.analysis.trials;
     if results.analysis.is_usable() {
-        return Exit::Done;
+        return by_gates(&results.analysis.gates);
     } else if results.analysis.complete {
         console::note("no trial gave a valid, scored result; the report says why");
     } else {
@@ -97,10 +113,17 @@ pub async fn regrade(
             some_of(&absent)
         ));
     }
+    let was =
+        fs::read(&batch.store.analysis()).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
     batch.plan.correct_checks(&tasks)?;
     batch.plan.set_hook_output(hook_output.cloned());
     let results = batch.regrade(interrupts).await?;
     let label = if batch.plan.simulated { " (simulated)" } else { "" };
     console::note(format_args!("regraded {}{label}", count(results.ledger.records.len(), "trial")));
+    let was = was.as_ref().and_then(|analysis| analysis["comparisons"][0]["verdict"].as_str());
+    let now = results.analysis.comparisons.first().map(|headline| headline.verdict.as_str());
+    if let Some((was, now)) = was.zip(now).filter(|(was, now)| was != now) {
+        console::note(format_args!("the verdict was {was}, and is now {now}"));
+    }
     show(&batch, &results, how)
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::args::Flags;
-use super::{Form, contain};
+use super::{Form, contain, design};
+use crate::analysis::Earlier;
 use crate::batch::{Access, Batch};
 use crate::driver::claude::DEFAULT_MODEL;
 use crate::driver::{Agent, Kind};
@@ -63,6 +64,22 @@ pub fn stored(named: Option<&Path>, repo: Option<&Path>) -> Result<Store> {
     }
 }
 
+/// This batch and the repository's last few, as far as they can be read.
+pub fn earlier(batch: &Batch) -> Vec<Earlier> {
+    let recent =
+        batch.plan.repo.as_ref().and_then(|repo| State::of(repo).and_then(|state| state.recent()).ok());
+    let others = recent.into_iter().flatten().filter(|folder| folder != batch.store.root());
+    let read = |store: Store| {
+        let records = serde_json::from_slice(&fs::read(&store.results()).ok()?).ok()?;
+        Some(Earlier { plan: store.plan().ok()??, records })
+    };
+    others
+        .filter_map(|folder| Store::at(&folder).ok())
+        .chain([batch.store.clone()])
+        .filter_map(read)
+        .collect()
+}
+
 /// The suites as absolute paths, and the tasks chosen from them. Needs no repository.
 pub fn tasks(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
     let mut suites = flags.tasks_dir.clone();
@@ -80,9 +97,14 @@ pub fn tasks(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
 
 pub async fn batch(flags: &Flags, form: Form, access: Access, interrupts: &Interrupts) -> Result<Resolved> {
     let Some(named) = &flags.resume else {
-        return planned(flags, form, access, contain::rung(flags, interrupts).await?);
+        let resolved = planned(flags, form, access, contain::rung(flags, interrupts).await?)?;
+        if resolved.batch.is_new() && flags.out.is_none() && !flags.smoke {
+            // Only a courtesy, so a latest batch that cannot be read is no error.
+            let _ = note_unfinished_latest(&resolved, interrupts).await;
+        }
+        return Ok(resolved);
     };
-    let resolved = resumed(flags, named.as_deref(), access)?;
+    let resolved = resumed(flags, form, named.as_deref(), access)?;
     choose_rung(Some(resolved.batch.plan.sandbox), interrupts).await.map(|_| resolved)
 }
 
@@ -131,6 +153,7 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<R
     let plan = Plan {
         repo: repo.as_ref().map(|repo| repo.root.clone()),
         suites,
+        design: design::wanted(flags, form, &tasks)?,
         expect_hook_output: flags.expect_hook_output.clone(),
         max_total_usd: flags.max_total_usd,
         runner: runner(flags, Runner::default())?,
@@ -158,23 +181,20 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<R
     if batch.is_new() {
         batch.plan.max_total_usd =
             flags.max_total_usd.or((form == Form::Command).then_some(DEFAULT_TOTAL_USD));
-        if flags.out.is_none() && !flags.smoke {
-            // Only a courtesy, so a latest batch that cannot be read is no error.
-            let _ = note_unfinished_latest(&batch.plan, &exports);
-        }
     }
     Ok(Resolved { batch, tasks, exports })
 }
 
 /// A user who meant to resume, but has touched a file since, is about to pay again.
-fn note_unfinished_latest(plan: &Plan, exports: &BTreeMap<String, Export>) -> Result<()> {
+async fn note_unfinished_latest(resolved: &Resolved, interrupts: &Interrupts) -> Result<()> {
+    let (plan, exports) = (&resolved.batch.plan, &resolved.exports);
     let latest = Batch::open(stored(None, plan.repo.as_deref())?, Access::Look)?;
     let mut differences = latest.plan.differences(plan);
     for (arm, export) in latest.plan.arms.iter().filter_map(|arm| Some((arm, exports.get(&arm.name)?))) {
         let manifest = latest.store.manifest(arm)?.unwrap_or_default();
         differences.extend(manifest.differences(&export.manifest).into_iter().map(String::from));
     }
-    if latest.runs_to_do()? > 0 && !differences.is_empty() {
+    if !differences.is_empty() && latest.runs_to_do(interrupts).await? > 0 {
         console::warn(format_args!(
             "this is a new batch. The last one is unfinished, and differs in {}; to go on with that: pairtrial run --resume {}",
             some_of(&differences),
@@ -250,7 +270,7 @@ pub fn runner(flags: &Flags, usual: Runner) -> Result<Runner> {
     })
 }
 
-fn resumed(flags: &Flags, named: Option<&Path>, access: Access) -> Result<Resolved> {
+fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) -> Result<Resolved> {
     if named.zip(flags.out.as_deref()).is_some_and(|(named, out)| named != out) {
         refuse!("--resume and --out name different batches; leave one out");
     }
@@ -287,7 +307,8 @@ fn resumed(flags: &Flags, named: Option<&Path>, access: Access) -> Result<Resolv
     plan.set_hook_output(flags.expect_hook_output.clone());
     plan.set_runner(runner(flags, plan.runner.clone())?);
     let source = |id: &str| format!("{id} in plan.json");
-    let tasks =
+    let tasks: Vec<_> =
         plan.tasks.iter().map(|task| Sourced { source: source(&task.id), task: task.clone() }).collect();
+    plan.set_design(design::wanted(flags, form, &tasks)?)?;
     Ok(Resolved { batch, tasks, exports: BTreeMap::new() })
 }

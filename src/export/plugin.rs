@@ -26,6 +26,14 @@ pub struct Skill {
     pub announced: bool,
 }
 
+impl Plugin {
+    /// Whether `name`, bare or as `plugin:name`, is one of its skills.
+    pub fn has_skill(&self, name: &str) -> bool {
+        let name = name.strip_prefix(&self.name).and_then(|rest| rest.strip_prefix(':')).unwrap_or(name);
+        self.skills.iter().any(|skill| skill.name == name || skill.alias.as_deref() == Some(name))
+    }
+}
+
 /// Learns about the plugin from the files as they go by.
 #[derive(Default)]
 pub struct Survey {

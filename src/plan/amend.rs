@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Plan, Runner};
+use crate::design::{Design, Gate, Stopping};
 use crate::error::{Error, Result, refuse};
 use crate::id;
 use crate::task::{Check, Task};
@@ -13,6 +14,9 @@ use crate::text::{some_of, usd};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Amendment {
     pub at: String,
+    /// Whether it was made before any trial had finished, and so was no response to a result.
+    #[serde(default)]
+    pub before_results: bool,
     #[serde(flatten)]
     pub change: Change,
 }
@@ -39,6 +43,15 @@ pub enum Change {
         from: Option<String>,
         to: Option<String>,
     },
+    Gates {
+        from: Vec<Gate>,
+        to: Vec<Gate>,
+    },
+    /// Only before any result.
+    Target {
+        to: Vec<String>,
+    },
+    NoEarlyStop,
     /// What `--allow-read` and `--pass-env` name.
     Reach {
         from: Vec<String>,
@@ -58,6 +71,13 @@ impl fmt::Display for Change {
             Change::Checks { task, changed, .. } => {
                 write!(f, "checks of {task} changed: {}", changed.join(", "))
             }
+            Change::Gates { from, to } => {
+                let list = |gates: &[Gate]| gates.iter().map(Gate::to_string).collect::<Vec<_>>().join(", ");
+                let from = if from.is_empty() { "none".to_owned() } else { list(from) };
+                write!(f, "gates changed from {from} to {}", list(to))
+            }
+            Change::Target { to } => write!(f, "target changed to {}", some_of(to)),
+            Change::NoEarlyStop => write!(f, "every planned trial is to run, with no early stop"),
             Change::Reach { from, to } => {
                 write!(f, "--allow-read and --pass-env changed from {from:?} to {to:?}")
             }
@@ -71,7 +91,16 @@ impl fmt::Display for Change {
 
 impl Plan {
     fn log(&mut self, change: Change) {
-        self.amendments.push(Amendment { at: id::now(), change });
+        self.log_at(id::now(), change);
+    }
+
+    fn log_at(&mut self, at: String, change: Change) {
+        self.amendments.push(Amendment { at, before_results: !self.has_results, change });
+    }
+
+    /// Whether an amendment of some kind was made once there were results to see.
+    pub fn changed_late(&self, kind: impl Fn(&Change) -> bool) -> bool {
+        self.amendments.iter().any(|amendment| !amendment.before_results && kind(&amendment.change))
     }
 
     /// Takes from a plan with the same hash all that may differ. What `wanted` leaves unset stays, so
@@ -79,6 +108,7 @@ impl Plan {
     pub fn amend_to(&mut self, wanted: Plan) -> Result<()> {
         self.add_rounds(|task| wanted.task(&task.id).map_or(0, |task| task.samples));
         self.correct_checks(&wanted.tasks)?;
+        self.set_design(wanted.design)?;
         self.set_hook_output(wanted.expect_hook_output);
         self.set_cap(wanted.max_total_usd);
         self.set_runner(wanted.runner);
@@ -116,7 +146,35 @@ impl Plan {
                 raised.entry((from, to)).or_default().push(task.id.clone());
             }
         }
-        raised.into_iter().for_each(|((from, to), tasks)| self.log(Change::Rounds { tasks, from, to }));
+        let at = id::now();
+        for ((from, to), tasks) in raised {
+            self.log_at(at.clone(), Change::Rounds { tasks, from, to });
+        }
+    }
+
+    /// Takes what `wanted` sets, where that cannot choose the verdict: the looks stay as they were.
+    pub fn set_design(&mut self, wanted: Design) -> Result<()> {
+        if !wanted.target.is_empty() && wanted.target != self.design.target {
+            if self.has_results {
+                refuse!(
+                    "--target differs from this batch's, and a target chosen after seeing results would choose the verdict; \
+                     leave it out, or start another batch with a new --out"
+                );
+            }
+            self.design.target.clone_from(&wanted.target);
+            self.log(Change::Target { to: wanted.target });
+        }
+        if wanted.stopping == Stopping::Fixed && self.design.stopping == Stopping::Early {
+            self.design.stopping = if self.has_results { Stopping::Overruled } else { Stopping::Fixed };
+            self.log(Change::NoEarlyStop);
+        }
+        let same_gates = wanted.gates.len() == self.design.gates.len()
+            && wanted.gates.iter().all(|gate| self.design.gates.contains(gate));
+        if !wanted.gates.is_empty() && !same_gates {
+            let from = std::mem::replace(&mut self.design.gates, wanted.gates.clone());
+            self.log(Change::Gates { from, to: wanted.gates });
+        }
+        Ok(())
     }
 
     /// Takes the checks of those `tasks` that are in this plan.

@@ -1,6 +1,7 @@
 //! The plan: everything about a batch that is decided before its first run.
 
 mod amend;
+mod schedule;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use self::amend::{Amendment, Change};
+use crate::design::Design;
 use crate::driver::Agent;
 use crate::export::{Export, Plugin};
 use crate::fs::Stored;
-use crate::id::{self, TrialId, sha256};
+use crate::id::{self, sha256};
 use crate::sandbox::{Limits, Rung};
 use crate::task::Task;
 
@@ -41,10 +43,15 @@ pub struct Plan {
     pub arms: Vec<Arm>,
     /// With their samples and checks as last amended.
     pub tasks: Vec<Task>,
+    #[serde(default)]
+    pub design: Design,
     pub expect_hook_output: Option<String>,
     pub max_total_usd: Option<f64>,
     pub runner: Runner,
     pub amendments: Vec<Amendment>,
+    /// Whether the batch has a trial whose result the user may have seen.
+    #[serde(skip)]
+    pub has_results: bool,
 }
 
 impl Stored for Plan {
@@ -140,10 +147,12 @@ impl Plan {
             plugin_writable: false,
             arms,
             tasks,
+            design: Design::default(),
             expect_hook_output: None,
             max_total_usd: None,
             runner: Runner::default(),
             amendments: Vec::new(),
+            has_results: false,
         }
     }
 
@@ -152,7 +161,7 @@ impl Plan {
     }
 
     /// Stored batches are matched by this, so a new recipe needs a new `format`. It leaves out commits,
-    /// checks, sample counts and all versions: none of them makes a paid trial worthless.
+    /// checks, sample counts, the design and all versions: none of them makes a paid trial worthless.
     pub fn compute_hash(&self) -> String {
         let arms: BTreeMap<_, _> = self.arms.iter().map(|arm| (&arm.name, arm.digest())).collect();
         let tasks: BTreeMap<_, _> =
@@ -180,32 +189,6 @@ impl Plan {
         self.arms.iter().find(|arm| arm.name == name)
     }
 
-    /// The task and arm of a trial, if it is planned.
-    pub fn trial(&self, id: &TrialId) -> Option<(&Task, &Arm)> {
-        self.task(&id.task).filter(|task| (1..=task.samples).contains(&id.sample)).zip(self.arm(&id.arm))
-    }
-
-    pub fn rounds(&self) -> u32 {
-        self.tasks.iter().map(|task| task.samples).max().unwrap_or(0)
-    }
-
-    /// Every trial, in the order to start them. Arms take turns to go first, so that drift in the
-    /// service, or a usage limit, falls on all alike.
-    pub fn schedule(&self) -> Vec<TrialId> {
-        let mut trials = Vec::new();
-        for sample in 1..=self.rounds() {
-            for (index, task) in self.tasks.iter().enumerate().filter(|(_, task)| sample <= task.samples) {
-                let turn = self.arms.iter().cycle().skip(sample as usize + index).take(self.arms.len());
-                trials.extend(turn.map(|arm| TrialId {
-                    task: task.id.clone(),
-                    arm: arm.name.clone(),
-                    sample,
-                }));
-            }
-        }
-        trials
-    }
-
     /// The pairs to compare, as (arm, against). The headline is first.
     pub fn pairs(&self) -> Vec<(&'static str, &'static str)> {
         let mut pairs = vec![(CANDIDATE, BASE), (BASE, OFF), (CANDIDATE, OFF)];
@@ -213,16 +196,17 @@ impl Plan {
         pairs
     }
 
+    /// Whether two arms have the same files, so that any difference between them is chance.
+    pub fn is_noise_control(&self, (arm, against): (&str, &str)) -> bool {
+        self.arm(arm).zip(self.arm(against)).is_some_and(|(arm, against)| arm.digest() == against.digest())
+    }
+
     /// What would make the results mean less than they seem to, known before any run.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        if self
-            .arm(BASE)
-            .zip(self.arm(CANDIDATE))
-            .is_some_and(|(base, candidate)| base.digest() == candidate.digest())
-        {
+        if self.is_noise_control((CANDIDATE, BASE)) {
             warnings.push(
-                "base and candidate have identical exports, so any difference between them is noise"
+                "base and candidate have identical exports, so this is a noise control: any difference between them is chance"
                     .to_owned(),
             );
         }

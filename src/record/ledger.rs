@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Record;
 use crate::fs::Stored;
+use crate::id::TrialId;
 
 /// A run that gave no evidence: it was interrupted, or the service failed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +48,8 @@ pub struct Ledger {
     /// In the order of the schedule.
     pub records: Vec<Record>,
     pub attempts: Vec<Attempt>,
+    /// Trials with no record, whose run has failed on every retry.
+    pub given_up: Vec<TrialId>,
     pub calibration: Option<Calibration>,
 }
 

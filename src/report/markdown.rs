@@ -1,7 +1,8 @@
-//! `report.md`: provenance first, then every figure.
+//! `report.md`: the verdict, its provenance, then every figure.
 
 use super::table::{Table, escape};
-use super::{Results, known, origin, p_value};
+use super::{Results, diagnosis, known, origin, p_value};
+use crate::analysis::Pattern;
 use crate::id::short;
 use crate::task::Task;
 use crate::text::{one_line, some_of, usd};
@@ -12,16 +13,22 @@ const MAX_LISTED: usize = 50;
 const LIMITS: &str = "\
 ## What these figures do not show
 
-- Each p is a two-sided Fisher test of one check, with no correction. Among many checks, some will be `separated` by \
+- The figures for each check are exploratory. Each p is a two-sided Fisher test with no correction. Among many checks, some will be `separated` by \
 chance, and a `direction` often is chance.
 - `insufficient` is under 3 trials in an arm; `separated` is p below 0.05; `direction` is rates 0.4 or more apart. \
 `no observed difference` does not mean that there is none: a few trials miss most real differences.
-- A difference in points is what was observed. It has no interval, and is not a verdict.
+- Up to 1 verdict in 20 is false when nothing has changed, and each further comparison has that risk again. An early \
+stop tends to overstate the difference, so go by the interval.
 - They hold for these tasks, this model and this agent. They say nothing of other work, nor of what no check looks at.";
 
 pub fn markdown(results: &Results) -> String {
     let label = results.label();
-    let mut blocks = vec![format!("# pairtrial report{label}"), results.status()];
+    let mut blocks = vec![format!("# pairtrial report{label}")];
+    if let Some(headline) = results.headline() {
+        blocks.push(format!("**{}**", escape(&headline)));
+        blocks.extend(Some(bullets(results.grounds())).filter(|grounds| !grounds.is_empty()));
+    }
+    blocks.push(results.status());
     if results.plan.simulated {
         blocks.push("The agent was simulated. No model was called and no money was spent.".to_owned());
     }
@@ -50,10 +57,10 @@ pub fn markdown(results: &Results) -> String {
 
     blocks.push(format!("## Trials passed, of those scored{label}"));
     blocks.push(Table::of_passes(results).markdown());
-    let comparisons = &results.analysis.comparisons;
-    blocks.extend(
-        (!comparisons.is_empty()).then(|| bullets(comparisons.iter().map(|c| results.difference(c)))),
-    );
+    blocks.push(format!("## Diagnosis{label}"));
+    blocks.push(diagnosis::arms(results).markdown());
+    let findings = results.analysis.comparisons.first().map(diagnosis::findings);
+    blocks.extend(findings.filter(|findings| !findings.is_empty()).map(bullets));
     for (index, task) in results.plan.tasks.iter().enumerate() {
         blocks.push(format!("## Task {}{label}", escape(&task.id)));
         blocks.push(bullets([
@@ -87,6 +94,7 @@ fn provenance(results: &Results) -> Vec<String> {
             agent.effort.as_deref().unwrap_or("default"),
             usd(agent.max_budget_usd)
         ),
+        format!("Design: {}", super::plan::design(plan)),
         format!("Sandbox: {}. Note that {}", plan.sandbox.as_str(), plan.sandbox.gaps()),
         format!(
             "Calibration: {}",
@@ -137,14 +145,22 @@ fn checks(results: &Results, index: usize, task: &Task) -> Table {
     let Results { plan, analysis, .. } = results;
     let names = || plan.arms.iter().map(|arm| arm.name.clone());
     let pairs = analysis.comparisons.iter().map(|c| format!("{} against {}", c.arm, c.against));
-    let mut table = Table::new(["check", "role"].map(String::from).into_iter().chain(names()).chain(pairs));
+    let mut table = Table::new(
+        ["check", "role"].map(String::from).into_iter().chain(names()).chain(pairs).chain([String::new()]),
+    );
     for (position, check) in task.checks.iter().enumerate() {
         let tallies = names().map(|arm| analysis.arms[&arm].tasks[&task.id].checks[&check.id].to_string());
         let tests = analysis.comparisons.iter().map(|comparison| {
             let compared = &comparison.tasks[index].checks[position];
             format!("{}, p {}", compared.label.as_str(), p_value(compared.contrast.p))
         });
-        table.row([check.id.clone(), check.role.as_str().to_owned()].into_iter().chain(tallies).chain(tests));
+        let pattern = analysis
+            .comparisons
+            .first()
+            .and_then(|headline| headline.tasks[index].checks[position].contrast.pattern);
+        let (start, end) =
+            ([check.id.clone(), check.role.as_str().to_owned()], pattern.map_or("", Pattern::as_str));
+        table.row(start.into_iter().chain(tallies).chain(tests).chain([end.to_owned()]));
     }
     table
 }

@@ -1,19 +1,22 @@
 //! Reports. Each renders the same results, and none does any I/O.
 
+mod across;
+mod diagnosis;
 mod markdown;
 mod plan;
 mod smoke;
 mod table;
 mod text;
+mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use self::across::across;
 pub use self::markdown::markdown;
 pub use self::plan::{plan_json, plan_text};
 pub use self::smoke::smoke;
 pub use self::text::text;
-use crate::analysis::{Analysis, Comparison};
-
+use crate::analysis::Analysis;
 use crate::id::short;
 use crate::plan::{Arm, Change, Plan};
 use crate::record::{Integrity, Ledger, Mark, Outcome, Record};
@@ -38,10 +41,18 @@ impl Results {
         let state = match self.analysis.complete {
             false => "Incomplete",
             true if !self.analysis.is_usable() => "No usable result",
+            true if trials.recorded - trials.apart < trials.planned => "Complete, with an early stop",
             true => "Complete",
         };
-        let counts = format!("{} of {} recorded", trials.recorded, count(trials.planned, "trial"));
-        format!("{state}{}: {counts}, {} valid, {} scored.", self.label(), trials.valid, trials.scored)
+        let counts = match trials.planned.checked_sub(trials.recorded) {
+            Some(_) => format!("{} of {} recorded", trials.recorded, count(trials.planned, "trial")),
+            None => format!("{} recorded ({} planned)", count(trials.recorded, "trial"), trials.planned),
+        };
+        let apart = match trials.apart {
+            0 => String::new(),
+            apart => format!(" The counts leave out {apart} that screened, or ran after the decision."),
+        };
+        format!("{state}{}: {counts}, {} valid, {} scored.{apart}", self.label(), trials.valid, trials.scored)
     }
 
     fn spend(&self) -> String {
@@ -52,20 +63,6 @@ impl Results {
         };
         let cap = self.plan.max_total_usd.map(|cap| format!(" The cap is {}.", usd(cap))).unwrap_or_default();
         format!("Spent{}: {} with calibration and retries{unknown}.{cap}", self.label(), usd(spend.usd))
-    }
-
-    fn difference(&self, comparison: &Comparison) -> String {
-        let Comparison { arm, against, .. } = comparison;
-        let tasks = comparison.tasks.iter().filter(|task| task.contrast.p.is_some()).count();
-        let figure = match comparison.difference.map(|difference| difference * 100.0) {
-            None => "unknown, as no task has scored trials in both".to_owned(),
-            Some(points) => {
-                let points = if points.abs() < 0.05 { "0".to_owned() } else { format!("{points:+.1}") };
-                let so_far = if self.analysis.complete { "" } else { " so far" };
-                format!("{points} points of pass rate{so_far}, as a mean over {}", count(tasks, "task"))
-            }
-        };
-        format!("{arm} against {against}{}: {figure}", self.label())
     }
 
     /// How many runs had each set of reasons, by arm and outcome. Attempts count as `not recorded`.
@@ -110,7 +107,7 @@ impl Results {
         about("trials that hit a limit count as failed, and are left out of the counts by check", &|r| {
             r.outcome == Outcome::Limit
         });
-        about("trials that could not be scored are left out, which may favour an arm", &|r| {
+        about("trials that could not be scored are missing, and count against any verdict", &|r| {
             r.passed.is_none()
         });
         about("valid trials have a check that could not be graded", &|r| {
@@ -148,17 +145,18 @@ impl Results {
                     .into(),
             );
         }
-        if self
-            .plan
-            .amendments
-            .iter()
-            .any(|amendment| matches!(amendment.change, Change::Checks { .. } | Change::HookOutput { .. }))
-        {
-            warnings.push("checks were changed after the batch began".to_owned());
-        }
-        if self.plan.amendments.iter().any(|amendment| matches!(amendment.change, Change::Reach { .. })) {
-            warnings.push("what the agent could reach was changed after the batch began".to_owned());
-        }
+        let late = [
+            ("checks were", self.analysis.checks_changed),
+            ("gates were", self.plan.changed_late(|change| matches!(change, Change::Gates { .. }))),
+            (
+                "what the agent could reach was",
+                self.plan.changed_late(|change| matches!(change, Change::Reach { .. })),
+            ),
+        ];
+        let late = late.into_iter().filter(|(_, changed)| *changed);
+        warnings.extend(late.map(|(what, _)| {
+            format!("{what} changed after the batch began, once there were results to see")
+        }));
         warnings
     }
 }

@@ -6,6 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::origin;
 use super::table::Table;
+use crate::analysis::{Outlook, caught};
+use crate::design::{Gate, Stopping};
 use crate::plan::{Arm, Plan};
 use crate::task::Sourced;
 use crate::text::{count, inert, some_of, usd};
@@ -14,33 +16,141 @@ fn skills(arm: &Arm) -> Vec<&str> {
     arm.export.iter().flat_map(|export| &export.plugin.skills).map(|skill| skill.name.as_str()).collect()
 }
 
+pub(super) fn design(plan: &Plan) -> String {
+    let design = &plan.design;
+    let mut parts = vec![
+        match design.stopping {
+            _ if plan.pairs().is_empty() => "one arm, so no verdict",
+            Stopping::Fixed => "every planned trial runs, with one look at the end",
+            Stopping::Early if design.gates.is_empty() => {
+                "a look after each round, and an early stop once it is decided"
+            }
+            Stopping::Early => "a look after each round, and an early stop once every gate is decided",
+            Stopping::Overruled => "a look after each round, but every planned trial runs",
+        }
+        .to_owned(),
+    ];
+    parts.extend((!design.target.is_empty()).then(|| format!("target {}", some_of(&design.target))));
+    parts.extend(design.gates.iter().map(|gate| format!("gate {gate}")));
+    parts.join("; ")
+}
+
+fn duration(seconds: f64) -> String {
+    match seconds {
+        ..90.0 => format!("{} s", seconds.ceil()),
+        ..5400.0 => format!("{:.0} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}
+
+/// What the batch could detect, a sentence to a line.
+fn power(plan: &Plan, outlook: &Outlook) -> Vec<String> {
+    let Some(power) = &outlook.power else { return Vec::new() };
+    let size = |what: &str, share: Option<f64>| {
+        share.map(|share| format!("a {what} of {:.0} points", (share * 100.0).ceil()))
+    };
+    let sizes: Vec<String> =
+        [size("gain", power.gain), size("loss", power.loss)].into_iter().flatten().collect();
+    let mut lines = vec![match &sizes[..] {
+        [] => "It cannot be counted on to detect a change of any size.".to_owned(),
+        sizes => format!("Four times in five, it would detect {}.", sizes.join(", or ")),
+    }];
+    let (named, gain) = (&power.named, (power.named.gain * 1e5).round() / 1e3);
+    lines.push(match named.rounds {
+        _ if named.gain > power.room => {
+            format!("A gain of {gain} points is out of reach: these tasks leave room for about {:.0}. Add harder ones.", power.room * 100.0)
+        }
+        rounds => format!(
+            "A gain of {gain} points would be detected about {:.0}% of the time; four times in five needs {}.",
+            (named.chance * 100.0).min(99.0),
+            rounds.map_or("more tasks".to_owned(), |n| format!("{} (--samples {n})", count(n as usize, "round")))
+        ),
+    });
+    lines.extend(
+        power.no_regression.map(|sensitivity| format!("Gate no-regression: {}.", caught(sensitivity))),
+    );
+    lines.extend(power.no_worse.iter().map(|(gate, chance)| {
+        format!(
+            "Gate {gate}: a harmless edit would meet it about {:.0}% of the time. It is dear on noisy tasks, and one dead skill can hide \
+             in its mean; for a pull request, prefer no-regression.",
+            (chance * 100.0).min(99.0)
+        )
+    }));
+    let thresholds = plan.design.gates.iter().filter(|gate| matches!(gate, Gate::Gain(_)));
+    lines.extend(thresholds.map(|gate| {
+        format!(
+            "Gate {gate} is a threshold, not a test: a true gain of just that size meets it half the time."
+        )
+    }));
+    lines.push(match power.known_tasks {
+        0 => "With no earlier trials of these tasks, this takes each to be as noisy as it can be.".to_owned(),
+        known => format!("This uses the earlier pass rates of {}.", count(known, "task")),
+    });
+    lines
+}
+
 /// `to_do` is the runs that the batch in `out` still needs, calibration included.
-pub fn plan_text(plan: &Plan, out: &Path, to_do: usize) -> String {
+pub fn plan_text(plan: &Plan, out: &Path, to_do: usize, outlook: &Outlook) -> String {
     let mut arms = Table::new(["arm", "source", "skills"]);
     plan.arms.iter().for_each(|arm| arms.row([arm.name.clone(), origin(arm), some_of(&skills(arm))]));
-    let mut tasks = Table::new(["task", "rounds", "checks", "timeout"]);
+    let mut tasks = Table::new(["task", "rounds", "checks", "timeout", ""]);
     for task in &plan.tasks {
-        let timeout = format!("{} s", task.timeout_seconds);
-        tasks.row([task.id.clone(), task.samples.to_string(), task.checks.len().to_string(), timeout]);
+        let (timeout, guard) = (
+            format!("{} s", task.timeout_seconds),
+            if plan.design.is_guard(&task.id) { "guard" } else { "" },
+        );
+        tasks.row([
+            &task.id,
+            &plan.rounds_of(task).to_string(),
+            &task.checks.len().to_string(),
+            &timeout,
+            guard,
+        ]);
     }
-    let (trials, budget) = (plan.schedule().len(), plan.agent.max_budget_usd);
-    let worst = format!("{} if every run spends its {}", usd(to_do as f64 * budget), usd(budget));
+    let screening = match outlook.screening_runs {
+        0 => String::new(),
+        runs => format!(", and up to {runs} more for screening"),
+    };
+    let (budget, most) =
+        (plan.agent.max_budget_usd, to_do as f64 + f64::from(outlook.screening_runs * u32::from(to_do > 0)));
     let cap = plan
         .max_total_usd
         .map_or("no total cap".to_owned(), |cap| format!("the batch pauses at {}", usd(cap)));
-    inert(&format!(
-        "{}\n\n{}\n\nRuns:  {trials} planned, and 1 to calibrate; {} still to do\nModel: {}\nCost:  {worst}; {cap}\nBatch: {}\nSandbox: {}. Note that {}",
-        arms.text(),
-        tasks.text(),
-        count(to_do, "run"),
-        plan.agent.model,
-        out.display(),
-        plan.sandbox.as_str(),
-        plan.sandbox.gaps()
-    ))
+    let expected = match (outlook.expected_usd, outlook.expected_seconds) {
+        (None, None) => {
+            "cost and time are unknown, as this repository has no earlier batch with this model".to_owned()
+        }
+        (cost, seconds) => format!(
+            "{} and {} if every planned trial runs, going by {}",
+            cost.map_or("an unknown cost".to_owned(), |cost| format!("about {}", usd(cost))),
+            seconds.map_or("an unknown time".to_owned(), duration),
+            count(outlook.earlier_batches, "earlier batch")
+        ),
+    };
+    let facts = [
+        format!(
+            "Runs:    {} planned, and 1 to calibrate; {} still to do{screening}",
+            plan.schedule().len(),
+            count(to_do, "run")
+        ),
+        format!("Design:  {}", design(plan)),
+        format!("Model:   {}", plan.agent.model),
+        format!("Expect:  {expected}"),
+        format!("At most: {} if every run spends its {}; {cap}", usd(most * budget), usd(budget)),
+        format!("Batch:   {}", out.display()),
+        format!("Sandbox: {}. Note that {}", plan.sandbox.as_str(), plan.sandbox.gaps()),
+    ];
+    let blocks = [arms.text(), tasks.text(), facts.join("\n"), power(plan, outlook).join("\n")];
+    inert(blocks.join("\n\n").trim_end())
 }
 
-pub fn plan_json(plan: &Plan, tasks: &[Sourced], out: &Path) -> Value {
+pub fn plan_json(
+    plan: &Plan,
+    tasks: &[Sourced],
+    out: &Path,
+    outlook: &Outlook,
+    warnings: &[String],
+) -> Value {
     let task = |Sourced { source, task }: &Sourced| {
         let checks: Vec<Value> =
             task.checks.iter().map(|check| json!({ "id": check.id, "kind": check.rule.kind() })).collect();
@@ -57,5 +167,7 @@ pub fn plan_json(plan: &Plan, tasks: &[Sourced], out: &Path) -> Value {
         "arms": plan.arms.iter().map(arm).collect::<Map<_, _>>(),
         "tasks": tasks.iter().map(task).collect::<Vec<_>>(),
         "out": out,
+        "outlook": outlook,
+        "warnings": warnings,
     })
 }

@@ -1,6 +1,7 @@
 //! One table, drawn for a terminal or in Markdown.
 
 use super::Results;
+use super::diagnosis::remarks;
 use crate::text::inert;
 
 pub struct Table {
@@ -27,20 +28,22 @@ impl Table {
     pub fn of_passes(results: &Results) -> Table {
         let (plan, arms) = (&results.plan, &results.analysis.arms);
         let names = || plan.arms.iter().map(|arm| &arm.name);
-        let mut table = Table::new(["task".to_owned()].into_iter().chain(names().cloned()));
-        for task in &plan.tasks {
-            table.row(
-                [task.id.clone()]
-                    .into_iter()
-                    .chain(names().map(|arm| arms[arm].tasks[&task.id].all.tally.to_string())),
-            );
+        let row = |first: &str, cells: Vec<String>, last: String| {
+            [vec![first.to_owned()], cells, vec![last]].concat()
+        };
+        let mut table = Table::new(row("task", names().cloned().collect(), String::new()));
+        for (index, task) in plan.tasks.iter().enumerate() {
+            let tallies = names().map(|arm| arms[arm].tasks[&task.id].all.tally.to_string()).collect();
+            let remarks =
+                results.analysis.comparisons.first().map(|headline| remarks(&headline.tasks[index]));
+            table.row(row(&task.id, tallies, remarks.unwrap_or_default()));
         }
         if plan.tasks.len() > 1 {
-            table.row(
-                ["all tasks".to_owned()]
-                    .into_iter()
-                    .chain(names().map(|arm| arms[arm].all.tally.to_string())),
-            );
+            table.row(row(
+                "all tasks",
+                names().map(|arm| arms[arm].all.tally.to_string()).collect(),
+                String::new(),
+            ));
         }
         table
     }

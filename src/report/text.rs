@@ -1,19 +1,26 @@
 //! The report for a terminal: what to know first, on about one screen.
 
 use super::table::Table;
-use super::{Results, p_value};
+use super::{Results, diagnosis, p_value};
 use crate::analysis::Comparison;
 use crate::stats::Label;
 use crate::text::inert;
 
+/// The most checks to list. `report.md` has them all.
+const MAX_CHECKS: usize = 12;
+
 pub fn text(results: &Results) -> String {
     let label = results.label();
-    let mut blocks = vec![format!("{}\n{}", results.status(), results.spend())];
+    let indented = |first: String, rest: Vec<String>| [vec![first], rest].concat().join("\n  ");
+    let mut blocks: Vec<String> =
+        results.headline().map(|headline| indented(headline, results.grounds())).into_iter().collect();
+    blocks.push(format!("{}\n{}", results.status(), results.spend()));
     blocks.push(format!("Trials passed, of those scored{label}:\n{}", Table::of_passes(results).text()));
+    blocks.push(format!("Skill use and reliability{label}:\n{}", diagnosis::arms(results).text()));
     if let Some(headline) = results.analysis.comparisons.first() {
-        let lines: Vec<String> = results.analysis.comparisons.iter().map(|c| results.difference(c)).collect();
-        blocks.push(lines.join("\n"));
-        blocks.push(differing_checks(headline, label));
+        let findings = diagnosis::findings(headline);
+        blocks.extend((!findings.is_empty()).then(|| indented(format!("Diagnosis{label}:"), findings)));
+        blocks.extend(differing_checks(headline, label));
     }
     let invalid = Table::of_invalid_runs(results);
     if !invalid.is_empty() {
@@ -25,33 +32,26 @@ pub fn text(results: &Results) -> String {
     inert(&blocks.join("\n\n"))
 }
 
-fn differing_checks(comparison: &Comparison, label: &str) -> String {
+fn differing_checks(comparison: &Comparison, label: &str) -> Option<String> {
     let mut table = Table::new(["task", "check", comparison.arm, comparison.against, "p", "label"]);
     let checks =
         || comparison.tasks.iter().flat_map(|task| task.checks.iter().map(move |check| (&task.task, check)));
     let with = |label: Label| checks().filter(move |(_, check)| check.label == label);
-    for (task, check) in with(Label::Separated).chain(with(Label::Direction)) {
+    let differing: Vec<_> = with(Label::Separated).chain(with(Label::Direction)).collect();
+    for (task, check) in differing.iter().take(MAX_CHECKS) {
         let (arm, against) = check.contrast.tallies();
+        let p = p_value(check.contrast.p);
         table.row([
-            task,
+            task.as_str(),
             &check.check,
             &arm.to_string(),
             &against.to_string(),
-            &p_value(check.contrast.p),
+            &p,
             check.label.as_str(),
         ]);
     }
-    let labels = [Label::Separated, Label::Direction, Label::NoObservedDifference, Label::Insufficient];
-    let counts = labels.map(|label| (with(label).count(), label.as_str()));
-    let counts: Vec<String> =
-        counts.iter().filter(|(n, _)| *n > 0).map(|(n, label)| format!("{n} {label}")).collect();
-    let heading =
-        format!("Checks, {} against {}{label}: {}", comparison.arm, comparison.against, counts.join(", "));
-    if table.is_empty() {
-        return heading;
-    }
-    format!(
-        "{heading}\n{}\nEach p is Fisher's and uncorrected: among many checks, some will differ by chance.",
-        table.text()
-    )
+    let more = differing.len().checked_sub(MAX_CHECKS).filter(|&more| more > 0);
+    let more = more.map(|more| format!("\n  and {more} more, in report.md")).unwrap_or_default();
+    let heading = "Checks to look at, which is exploratory: each p is uncorrected, so some differ by chance";
+    (!table.is_empty()).then(|| format!("{heading}{label}:\n{}{more}", table.text()))
 }

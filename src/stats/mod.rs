@@ -1,8 +1,28 @@
-//! Statistics on plain numbers.
+//! Statistics on plain numbers. `docs/statistics.md` gives each method and its source.
 
+mod boundaries;
+mod fisher;
 pub mod normal;
+mod ratio;
+#[cfg(test)]
+mod scipy;
+mod sign_flip;
+pub mod stratified;
 
 use serde::{Deserialize, Serialize};
+
+pub use self::boundaries::{ALPHA, boundaries};
+pub use self::fisher::{Label, fisher};
+pub use self::ratio::{Ratio, ratio};
+pub use self::sign_flip::{FEWEST_UNITS, sign_flip};
+
+/// Numbers this close are equal in exact arithmetic; rounding is a thousand times smaller.
+const TIE: f64 = 1e-10;
+
+/// Whether `p` is at most `level`, as it would be in exact arithmetic.
+pub fn reaches(p: f64, level: f64) -> bool {
+    p <= level * (1.0 + 10.0 * TIE)
+}
 
 /// Passes out of trials.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,85 +46,22 @@ impl std::fmt::Display for Tally {
     }
 }
 
-/// Numbers this close are equal in exact arithmetic; rounding is a thousand times smaller.
-const TIE: f64 = 1e-10;
-
-/// Fisher's exact test, two-sided: the chance of the tables no likelier than the one seen.
-/// `None` if a side is empty.
-pub fn fisher(a: Tally, b: Tally) -> Option<f64> {
-    if a.of == 0 || b.of == 0 {
-        return None;
-    }
-    let passes = a.passed + b.passed;
-    let (low, high) = (passes.saturating_sub(b.of), passes.min(a.of));
-    // The chance that `a` has k + 1 of the passes, over the chance that it has k.
-    let step = |k: u32| {
-        f64::from(a.of - k) * f64::from(passes - k) / (f64::from(k + 1) * f64::from(b.of + k + 1 - passes))
-    };
-    // Weights start from 1 at the likeliest table, so they can underflow but never overflow.
-    let mode = (low..high).find(|&k| step(k) <= 1.0).unwrap_or(high);
-    let at = |k: u32| (k - low) as usize;
-    let mut weights = vec![1.0; at(high) + 1];
-    for k in mode..high {
-        weights[at(k + 1)] = weights[at(k)] * step(k);
-    }
-    for k in (low..mode).rev() {
-        weights[at(k)] = weights[at(k + 1)] / step(k);
-    }
-    let seen = weights[at(a.passed)] * (1.0 + TIE);
-    let tail: f64 = weights.iter().filter(|&&weight| weight <= seen).sum();
-    Some((tail / weights.iter().sum::<f64>()).min(1.0))
-}
-
-/// What two tallies of one check suggest. Uncorrected, so for exploring only.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Label {
-    #[serde(rename = "insufficient")]
-    Insufficient,
-    #[serde(rename = "separated")]
-    Separated,
-    #[serde(rename = "direction")]
-    Direction,
-    #[serde(rename = "no observed difference")]
-    NoObservedDifference,
-}
-
-impl Label {
-    pub fn of(a: Tally, b: Tally) -> Label {
-        // Whole numbers: in floating point, 3/5 - 1/5 falls short of 0.4.
-        let cross = |x: Tally, y: Tally| u64::from(x.passed) * u64::from(y.of);
-        let far_apart = 5 * cross(a, b).abs_diff(cross(b, a)) >= 2 * u64::from(a.of) * u64::from(b.of);
-        if a.of < 3 || b.of < 3 {
-            Label::Insufficient
-        } else if fisher(a, b).is_some_and(|p| p < 0.05 * (1.0 - TIE)) {
-            Label::Separated
-        } else if far_apart {
-            Label::Direction
-        } else {
-            Label::NoObservedDifference
-        }
+impl Tally {
+    pub fn rate(self) -> Option<f64> {
+        (self.of > 0).then(|| f64::from(self.passed) / f64::from(self.of))
     }
 
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Label::Insufficient => "insufficient",
-            Label::Separated => "separated",
-            Label::Direction => "direction",
-            Label::NoObservedDifference => "no observed difference",
-        }
+    /// The chance that `k` of these trials, drawn without replacement, all pass: pass^k.
+    pub fn all_of(self, k: u32) -> f64 {
+        (0..k)
+            .map(|drawn| f64::from(self.passed.saturating_sub(drawn)) / f64::from(self.of - drawn))
+            .product()
     }
-}
 
-/// The mean over tasks of the first side's pass rate less the second's, with Mantel-Haenszel
-/// weights (`n1 n2 / (n1 + n2)`). `None` if no task has trials on both sides.
-pub fn mean_difference(tasks: impl IntoIterator<Item = (Tally, Tally)>) -> Option<f64> {
-    let (mut sum, mut weights) = (0.0, 0.0);
-    for (a, b) in tasks.into_iter().filter(|(a, b)| a.of > 0 && b.of > 0) {
-        let (n1, n2) = (f64::from(a.of), f64::from(b.of));
-        sum += (f64::from(a.passed) * n2 - f64::from(b.passed) * n1) / (n1 + n2);
-        weights += n1 * n2 / (n1 + n2);
+    /// The chance that any of them does: pass@k.
+    pub fn any_of(self, k: u32) -> f64 {
+        1.0 - Tally { passed: self.of - self.passed, ..self }.all_of(k)
     }
-    (weights > 0.0).then(|| sum / weights)
 }
 
 /// Holm's step-down correction of a family of p-values, in the order given.
@@ -126,104 +83,41 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     Some(f64::midpoint(values[(values.len() - 1) / 2], upper))
 }
 
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let (sum, n) = values.into_iter().fold((0.0, 0.0), |(sum, n), value| (sum + value, n + 1.0));
+    (n > 0.0).then(|| sum / n)
+}
+
+/// Where `holds` turns from true, at `from`, to false, at `to`.
+pub fn edge(mut from: f64, mut to: f64, holds: impl Fn(f64) -> bool) -> f64 {
+    for _ in 0..48 {
+        let middle = f64::midpoint(from, to);
+        *(if holds(middle) { &mut from } else { &mut to }) = middle;
+    }
+    f64::midpoint(from, to)
+}
+
 #[cfg(test)]
 mod tests {
-    use num_bigint::BigUint;
-    use proptest::prelude::*;
-    use statrs::distribution::{Discrete, Hypergeometric};
-
     use super::*;
 
-    fn tally(passed: u32, of: u32) -> Tally {
-        Tally { passed, of }
-    }
-
-    fn binomials(n: u32) -> Vec<BigUint> {
-        let mut row = vec![BigUint::from(1u32)];
-        for k in 0..n {
-            row.push(&row[k as usize] * (n - k) / (k + 1));
-        }
-        row
-    }
-
-    /// The definition, in whole numbers: the weight of the tail and of all tables.
-    fn exact(a: Tally, b: Tally) -> (BigUint, BigUint) {
-        let (left, right) = (binomials(a.of), binomials(b.of));
-        let passes = a.passed + b.passed;
-        let weight = |k: u32| &left[k as usize] * &right[(passes - k) as usize];
-        let all: Vec<BigUint> = (passes.saturating_sub(b.of)..=passes.min(a.of)).map(weight).collect();
-        let seen = weight(a.passed);
-        (all.iter().filter(|&w| *w <= seen).sum(), all.iter().sum())
-    }
-
-    /// Checks p and its label against the exact value. Returns the relative error.
-    fn error_against_exact(a: Tally, b: Tally) -> f64 {
-        let (tail, total) = exact(a, b);
-        let separated = &tail * 20u32 < total && a.of >= 3 && b.of >= 3;
-        assert_eq!(Label::of(a, b) == Label::Separated, separated, "{a} against {b}");
-        let scaled = tail * BigUint::from(10u32).pow(700) / total;
-        let expected: f64 = format!("{scaled}e-700").parse().unwrap();
-        let error = (fisher(a, b).unwrap() - expected).abs() / expected.max(1e-290);
-        assert!(error < 1e-12, "{a} against {b}: {:?}, not {expected}", fisher(a, b));
-        error
-    }
-
     #[test]
-    fn fisher_is_exact_for_every_table_up_to_20_a_side() {
-        let tallies: Vec<Tally> = (1..=20).flat_map(|of| (0..=of).map(move |p| tally(p, of))).collect();
-        let pairs = tallies.iter().flat_map(|&a| tallies.iter().map(move |&b| (a, b)));
-        let worst = pairs.map(|(a, b)| error_against_exact(a, b)).fold(0.0, f64::max);
-        println!("{} tables, worst relative error {worst:e}", tallies.len().pow(2));
-    }
-
-    #[test]
-    fn fisher_is_exact_at_1000_a_side() {
-        let passes = [0, 1, 7, 100, 333, 450, 480, 499, 500, 501, 544, 600, 900, 999, 1000];
-        let pairs = passes.iter().flat_map(|&a| passes.map(|b| (tally(a, 1000), tally(b, 1000))));
-        let worst = pairs.map(|(a, b)| error_against_exact(a, b)).fold(0.0, f64::max);
-        println!("{} tables, worst relative error {worst:e}", passes.len().pow(2));
-    }
-
-    fn any_tally() -> impl Strategy<Value = Tally> {
-        (1..200u32).prop_flat_map(|of| (0..=of).prop_map(move |passed| tally(passed, of)))
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded(300))]
-
-        #[test]
-        fn fisher_agrees_with_statrs_and_is_symmetric(a in any_tally(), b in any_tally()) {
-            let passes = u64::from(a.passed + b.passed);
-            let law = Hypergeometric::new((a.of + b.of).into(), passes, a.of.into()).unwrap();
-            let seen = law.pmf(a.passed.into()) * (1.0 + 1e-9);
-            let tail: f64 = (0..=passes.min(a.of.into())).map(|k| law.pmf(k)).filter(|&p| p <= seen).sum();
-            let p = fisher(a, b).unwrap();
-            prop_assert!((p - tail).abs() < 1e-9, "{p} against {tail}");
-            prop_assert!((p - fisher(b, a).unwrap()).abs() < 1e-12);
-        }
-    }
-
-    #[test]
-    fn labels_at_their_edges() {
-        assert_eq!(Label::of(tally(3, 5), tally(1, 5)), Label::Direction);
-        assert_eq!(Label::of(tally(7, 10), tally(4, 10)), Label::NoObservedDifference);
-        assert_eq!(Label::of(tally(5, 5), tally(1, 5)), Label::Separated);
-        assert_eq!(Label::of(tally(2, 2), tally(0, 50)), Label::Insufficient);
-        assert_eq!(Label::of(tally(2, 4), tally(0, 12)), Label::Direction, "p is exactly 0.05");
-    }
-
-    #[test]
-    fn nothing_is_computed_from_nothing() {
-        assert_eq!(fisher(tally(0, 0), tally(3, 3)), None);
-        assert_eq!(mean_difference([(tally(3, 3), tally(0, 0))]), None);
+    fn medians() {
         assert_eq!(median([]), None);
-    }
-
-    #[test]
-    fn means_and_medians() {
-        let tasks = [(tally(4, 4), tally(0, 4)), (tally(0, 2), tally(1, 2))];
-        assert_eq!(mean_difference(tasks), Some((2.0 - 0.5) / 3.0));
         assert_eq!(median([4.0, 1.0, 2.0]), Some(2.0));
         assert_eq!(median([4.0, 1.0, 2.0, 9.0]), Some(3.0));
+    }
+
+    #[test]
+    fn holm_keeps_the_order_and_never_falls() {
+        assert_eq!(holm(&[0.25, 0.0625, 0.078125, 0.75]), [0.5, 0.25, 0.25, 0.75]);
+        assert_eq!(holm(&[0.75, 0.625]), [1.0, 1.0]);
+    }
+
+    #[test]
+    fn pass_at_k_and_pass_to_the_k() {
+        let tally = Tally { passed: 2, of: 4 };
+        assert_eq!([1, 2, 3].map(|k| tally.all_of(k)), [0.5, 1.0 / 6.0, 0.0]);
+        assert_eq!([1, 2, 3].map(|k| tally.any_of(k)), [0.5, 5.0 / 6.0, 1.0]);
     }
 }

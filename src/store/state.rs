@@ -11,12 +11,18 @@ use crate::plan::{Plan, Runner};
 use crate::text::head;
 use crate::world::user_home;
 
+/// How many batches before the latest are remembered.
+const MAX_EARLIER: usize = 9;
+
 /// One repository's folder under the XDG state directory.
 pub struct State(PathBuf);
 
 #[derive(Serialize, Deserialize)]
 struct Latest {
     batch: PathBuf,
+    /// Those before it, newest first.
+    #[serde(default)]
+    earlier: Vec<PathBuf>,
 }
 
 impl Stored for Latest {
@@ -53,15 +59,21 @@ impl State {
         ))
     }
 
-    pub fn latest(&self) -> Result<Option<PathBuf>> {
+    /// The repository's last few batches, newest first.
+    pub fn recent(&self) -> Result<Vec<PathBuf>> {
         Ok(match fs::find(&self.0.join("latest.json"))? {
-            Found::Whole(Latest { batch }) => Some(batch),
-            Found::Nothing | Found::Damaged(_) => None,
+            Found::Whole(Latest { batch, earlier }) => [batch].into_iter().chain(earlier).collect(),
+            Found::Nothing | Found::Damaged(_) => Vec::new(),
         })
+    }
+
+    pub fn latest(&self) -> Result<Option<PathBuf>> {
+        Ok(self.recent()?.into_iter().next())
     }
 
     pub fn set_latest(&self, batch: &Path) -> Result<()> {
         fs::create_dir(&self.0)?;
-        fs::save(&self.0.join("latest.json"), &Latest { batch: batch.to_owned() })
+        let earlier = self.recent()?.into_iter().filter(|other| other != batch).take(MAX_EARLIER).collect();
+        fs::save(&self.0.join("latest.json"), &Latest { batch: batch.to_owned(), earlier })
     }
 }

@@ -8,7 +8,7 @@ mod v1;
 use serde::{Deserialize, Serialize};
 
 pub use self::check::{Branches, Check, Comparison, Role, Rule, TraceRule, WorldRule};
-pub use self::suite::{Sourced, is_task_file, load, parse, select};
+pub use self::suite::{Sourced, is_task_file, load, parse, select, vet_ids};
 
 /// The most trials of one task in one arm.
 pub const MAX_SAMPLES: u32 = 1000;
@@ -55,6 +55,11 @@ impl Task {
         ]
         .into_iter()
         .find_map(|(key, same)| (!same).then_some(key))
+    }
+
+    /// Of all that decides what a trial of it scores.
+    pub fn digest(&self) -> String {
+        crate::id::sha256(serde_json::json!([self.prompt, self.setup, self.cwd, self.checks]).to_string())
     }
 
     /// The slash command that the prompt starts with, without its slash.

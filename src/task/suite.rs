@@ -72,15 +72,19 @@ pub fn is_task_file(path: &Path, bytes: &[u8]) -> bool {
 
 /// The tasks named in `ids`, in the suite's order; all of them if `ids` is empty.
 pub fn select(mut tasks: Vec<Sourced>, ids: &[String]) -> Result<Vec<Sourced>> {
-    let known: Vec<&str> = tasks.iter().map(|sourced| sourced.task.id.as_str()).collect();
-    if let Some(id) = ids.iter().find(|id| !known.contains(&id.as_str())) {
-        match nearest(id, known.iter().copied()) {
-            Some(meant) => refuse!("--tasks: there is no task `{id}`; did you mean `{meant}`?"),
-            None => refuse!("--tasks: there is no task `{id}`; the suite has {}", some_of(&known)),
-        }
-    }
+    vet_ids("--tasks", &tasks, ids)?;
     tasks.retain(|sourced| ids.is_empty() || ids.contains(&sourced.task.id));
     Ok(tasks)
+}
+
+/// Refuses an id, given to `flag`, that none of `tasks` has.
+pub fn vet_ids(flag: &str, tasks: &[Sourced], ids: &[String]) -> Result<()> {
+    let known: Vec<&str> = tasks.iter().map(|sourced| sourced.task.id.as_str()).collect();
+    let Some(id) = ids.iter().find(|id| !known.contains(&id.as_str())) else { return Ok(()) };
+    match nearest(id, known.iter().copied()) {
+        Some(meant) => refuse!("{flag}: there is no task `{id}`; did you mean `{meant}`?"),
+        None => refuse!("{flag}: there is no task `{id}`; choose from {}", some_of(&known)),
+    }
 }
 
 fn is_json(path: &Path) -> bool {

@@ -143,3 +143,10 @@ pub struct Tokens {
     pub cache_read: Option<u64>,
     pub cache_write: Option<u64>,
 }
+
+impl Tokens {
+    pub fn total(self) -> u64 {
+        let all = [self.input, self.output].into_iter().chain(self.cache_read).chain(self.cache_write);
+        all.fold(0, u64::saturating_add)
+    }
+}

@@ -54,7 +54,10 @@ fn the_flag_only_form_runs_three_arms_and_prints_the_reports_path() {
 
     let analysis = lab.json("out/analysis.json");
     let headline = &analysis["comparisons"][0];
-    assert_eq!(analysis["trials"], json!({ "planned": 12, "recorded": 12, "scored": 12, "valid": 12 }));
+    assert_eq!(
+        analysis["trials"],
+        json!({ "planned": 12, "recorded": 12, "scored": 12, "valid": 12, "apart": 0 })
+    );
     assert_eq!(
         (&headline["arm"], &headline["against"], &headline["rounds"]),
         (&json!("candidate"), &json!("base"), &json!(4))
@@ -188,7 +191,7 @@ fn repeating_a_command_resumes_and_resume_ignores_later_edits() {
     let lab = Lab::with_prompt("fake: run true");
     lab.agent("also run cat \"$plugin/README.md\"");
     lab.write("repo/README.md", "uncommitted");
-    let command = "run --base base --suite ../tasks --claude ../agent --samples 3 --max-runs 3";
+    let command = "run --fixed --base base --suite ../tasks --claude ../agent --samples 3 --max-runs 3";
     lab.bare("report").finish().exits(2).says("has no batch yet");
     lab.bare(command).finish().exits(3).says("reached --max-runs 3").prints("Incomplete: 2 of 6");
     lab.bare(command).finish().exits(3).prints("Incomplete: 5 of 6");

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::script::*;
 use crate::support::*;
 
 /// <https://github.com/kamp-us/phoenix/issues/5475>
@@ -15,6 +16,24 @@ fn a_skill_that_never_loaded_gives_no_score() {
     let ran = lab.run("run --arms off,candidate").exits(3);
     ran.says("contaminated: plugin_identity_mismatch").says("contaminated: plugin_loaded_in_off_arm");
     assert!(lab.records().iter().all(|record| record["valid"] == false && record["passed"].is_null()));
+}
+
+/// <https://github.com/kamp-us/phoenix/issues/5506>
+#[test]
+fn a_skill_that_is_loaded_and_never_used_leads_the_report() {
+    let lab = scripted(&[("t", "1", "1")]);
+    let ran = lab.run("run --fixed --arms off,candidate --samples 4").exits(0);
+    has(ran.stdout.lines().next().unwrap(), "skill invoked in 0 of 4 trials");
+    has(lab.read("out/report.md").lines().nth(2).unwrap(), "skill invoked in 0 of 4 trials");
+    let keys = "skill/loaded skill/invoked passed skill/passed_if_invoked/of";
+    assert_eq!(pick(&lab.json("out/analysis.json")["arms"]["candidate"], keys), json!([4, 0, 4, 0]));
+
+    let call = json!({ "type": "tool_use", "id": "s", "name": "Skill", "input": { "skill": "tidy:habits" } });
+    lab.write("call.json", format!("{}\n", json!({ "type": "assistant", "message": { "content": [call] } })));
+    play(&lab, r#"[[ $arm == candidate && $k == 4 ]] && { fake | sed "1r $lab/call.json"; exit; }"#);
+    let ran = lab.run("run --arms off,candidate --samples 5").exits(0).prints("5 of 5  1 of 5");
+    assert!(!ran.stdout.contains("invoked in 0"));
+    assert_eq!(pick(&lab.json("out/analysis.json")["arms"]["candidate"], keys), json!([5, 1, 5, 1]));
 }
 
 /// <https://github.com/addyosmani/agent-skills/issues/584>
@@ -92,6 +111,54 @@ fn a_usage_limit_is_no_regression() {
     assert!(lab.records().iter().all(|record| record["passed"] == true));
 }
 
+/// <https://github.com/dotnet/skills/issues/952>. `decision::tests` holds the rate of false verdicts.
+#[test]
+fn a_plan_that_is_too_small_warns_and_the_same_ref_is_a_noise_control() {
+    let lab = scripted(&[("a", "10011010", "0"), ("b", "01101001", "0"), ("c", "00111100", "0")]);
+    lab.run("plan").exits(0).says("no result of this plan could reach a verdict").says("with 3 tasks");
+    let enough =
+        lab.run("plan --samples 10").exits(0).says("with 3 tasks").prints("it would detect a gain of");
+    assert!(!enough.stderr.contains("could reach a verdict"));
+
+    let ran = lab.run("run --base candidate --samples 4 --jobs 1").exits(0).says("noise control");
+    assert!(ran.stdout.starts_with("Inconclusive (noise control"), "{}", ran.stdout);
+    assert_eq!(headline(&lab)["noise_control"], true);
+}
+
+/// <https://github.com/dotnet/skills/pull/1027>
+#[test]
+fn repeats_are_not_counted_as_more_tasks() {
+    let lab = scripted(&["a", "b", "c", "d"].map(|id| (id, "1", "0")));
+    for repeats in [3, 30] {
+        let ran = lab.run(&format!("run --fixed --samples {repeats}")).exits(0);
+        ran.prints("over these 4 tasks").prints("Other tasks: too few tasks to say");
+        assert_eq!(
+            pick(&headline(&lab), "rounds other_tasks/units other_tasks/p"),
+            json!([repeats, 4, 0.125])
+        );
+    }
+}
+
+/// <https://github.com/netresearch/skill-repo-skill/issues/148>
+#[test]
+fn checks_that_cannot_tell_the_arms_apart_are_listed() {
+    let (lab, mut task) = (scripted(&[]), task("t", "t 1 0"));
+    let check = |id, kind, path| json!({ "id": id, "kind": kind, "path": path });
+    let checks = [
+        check("easy", "path_absent", "app/x"),
+        check("hard", "path_present", "app/x"),
+        check("telling", "path_present", "app/done"),
+    ];
+    set_checks(&mut task, checks);
+    lab.add(&task);
+    let ran = lab.run("run --fixed --samples 5").exits(0).prints("always passed: t/easy");
+    ran.prints("always failed: t/hard").prints("separated the arms: t/telling").prints("1 task at the floor");
+    assert_eq!(
+        pick(&headline(&lab)["tasks"][0]["checks"], "0/pattern 1/pattern 2/pattern"),
+        json!(["always_passes", "always_fails", "separates"])
+    );
+}
+
 /// <https://github.com/anthropics/skills/issues/1383>
 #[test]
 fn no_summary_is_empty_reversed_or_invented() {
@@ -99,10 +166,10 @@ fn no_summary_is_empty_reversed_or_invented() {
     let passes = format!("grep -qs '{SENTENCE}' \"$plugin\"/skills/*/SKILL.md && also run touch done");
     lab.agent(&format!(r#"{passes}; fake | sed 's/"total_cost_usd":[0-9.]*,//'; exit"#));
     lab.run("run --samples 3 --arms candidate,base --max-runs 1").exits(3);
-    lab.bare("report").finish().exits(3).prints("candidate against base: unknown");
+    lab.bare("report").finish().exits(3).prints("candidate against base is unknown");
 
     let ran = lab.run("run --samples 3 --arms candidate,base").exits(0);
-    ran.prints("candidate against base: +100.0 points");
+    ran.prints("candidate against base is +100.0 points").prints("at an unknown cost");
     let analysis = lab.json("out/analysis.json");
     assert_eq!(analysis["comparisons"][0]["difference"], 1.0);
     assert_eq!(analysis["arms"]["base"].get("median_cost_usd"), Some(&json!(null)));

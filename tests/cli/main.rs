@@ -4,12 +4,15 @@
 
 mod against_git;
 mod batch;
+mod compare;
 mod demo;
 mod exports;
 mod field_reports;
+mod gates;
 mod login;
 mod money;
 mod regrade;
+mod script;
 mod secrets;
 mod structure;
 mod supervision;
@@ -17,3 +20,4 @@ mod supervision;
 mod support;
 mod tasks;
 mod validity;
+mod verdict;

@@ -7,7 +7,7 @@ use crate::support::*;
 #[test]
 fn the_total_cap_is_passed_by_one_run_at_most_however_many_jobs() {
     let lab = Lab::with_prompt("fake: run true");
-    let flags = "run --samples 10 --jobs 8 --max-budget-usd 0.03 --json";
+    let flags = "run --fixed --samples 10 --jobs 8 --max-budget-usd 0.03 --json";
     let analysis =
         lab.run(&format!("{flags} --max-total-usd 0.1")).exits(3).says("raise --max-total-usd").json();
     assert_eq!(lab.calls(), 3);

@@ -129,24 +129,6 @@ fn missing_evidence_never_passes() {
     }
 }
 
-/// Keys may be added, and an unknown may become known, but nothing else that was stored may change.
-#[track_caller]
-fn assert_keeps(now: &Value, stored: &Value) {
-    match stored {
-        Value::Object(fields) => {
-            fields.iter().filter(|(key, _)| *key != "graded_by").for_each(|(key, value)| {
-                assert_keeps(now.get(key).unwrap_or_else(|| panic!("{key} is gone")), value);
-            })
-        }
-        Value::Array(items) => {
-            assert_eq!(now.as_array().unwrap().len(), items.len());
-            items.iter().enumerate().for_each(|(index, item)| assert_keeps(&now[index], item));
-        }
-        Value::Null => {}
-        _ => assert_eq!(now, stored),
-    }
-}
-
 /// Never regenerate this sample: it is what a release wrote. A new format gets a sample beside it.
 #[test]
 fn a_stored_batch_of_format_1_opens_regrades_and_resumes_anywhere() {

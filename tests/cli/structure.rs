@@ -44,7 +44,7 @@ fn the_docs_name_every_flag() {
     let flags = |text: &str| -> std::collections::BTreeSet<String> {
         Regex::new(r"--[a-z][a-z-]+").unwrap().find_iter(text).map(|flag| flag.as_str().to_owned()).collect()
     };
-    let help = ["", "demo", "report", "regrade"]
+    let help = ["", "demo", "report", "regrade", "compare"]
         .map(|command| lab.bare(&format!("{command} --help")).finish().stdout);
     assert_eq!(flags(&docs), flags(&help.concat()));
 }

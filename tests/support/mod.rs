@@ -65,6 +65,28 @@ pub fn has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
 
+/// Keys may be added, and an unknown may become known, but nothing else that was stored may change.
+#[track_caller]
+pub fn assert_keeps(now: &Value, stored: &Value) {
+    match stored {
+        Value::Object(fields) => {
+            fields.iter().filter(|(key, _)| *key != "graded_by").for_each(|(key, value)| {
+                assert_keeps(now.get(key).unwrap_or_else(|| panic!("{key} is gone")), value);
+            })
+        }
+        Value::Array(items) => {
+            assert_eq!(now.as_array().unwrap().len(), items.len());
+            items.iter().enumerate().for_each(|(index, item)| assert_keeps(&now[index], item));
+        }
+        Value::Null => {}
+        // The last digits of a logarithm differ between systems.
+        Value::Number(number) if number.is_f64() => {
+            assert!((now.as_f64().unwrap() - number.as_f64().unwrap()).abs() < 1e-9, "{now}, not {number}")
+        }
+        _ => assert_eq!(now, stored),
+    }
+}
+
 pub trait Finish {
     fn finish(self) -> Ran;
 }

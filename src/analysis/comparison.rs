@@ -1,0 +1,276 @@
+//! One arm against another. In every pair of numbers, the first is for `arm` and the second for `against`.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::figures::TaskFigures;
+use crate::decision::{Cell, Counts, Direction, Look, Reason};
+use crate::design::Measure;
+use crate::stats::stratified::{Stratum, difference};
+use crate::stats::{Label, Ratio, Tally, fisher};
+
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    pub arm: &'static str,
+    pub against: &'static str,
+    pub verdict: Verdict,
+    /// That the figures are over. Until a verdict, those in which both arms have every trial.
+    pub rounds: u32,
+    /// The pass rate of `arm` less that of `against`, as a mean over the tasks that are not guards.
+    pub difference: Option<f64>,
+    pub interval: Option<[f64; 2]>,
+    pub p_exact: Option<f64>,
+    /// The look that gave the verdict. Its figures are those above, unless rounds were run after it.
+    pub decided: Option<Decided>,
+    pub noise_control: bool,
+    /// Whether the verdict would fall if the losing arm's trials that hit a limit had passed.
+    pub rests_on_limits: bool,
+    pub other_tasks: Option<OtherTasks>,
+    pub ratios: BTreeMap<Measure, Option<Usage>>,
+    pub screening: Vec<Screening>,
+    pub tasks: Vec<TaskComparison>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Better,
+    Worse,
+    Inconclusive,
+    Incomplete,
+}
+
+impl Verdict {
+    pub fn direction(self) -> Option<Direction> {
+        match self {
+            Verdict::Better => Some(Direction::Better),
+            Verdict::Worse => Some(Direction::Worse),
+            Verdict::Inconclusive | Verdict::Incomplete => None,
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Verdict::Better => "better",
+            Verdict::Worse => "worse",
+            Verdict::Inconclusive => "inconclusive",
+            Verdict::Incomplete => "incomplete",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Decided {
+    pub round: u32,
+    pub reason: Reason,
+    pub difference: f64,
+    pub interval: [f64; 2],
+    /// A verdict needs it to be `level` or less.
+    pub p_mid: f64,
+    pub level: f64,
+}
+
+/// Whether the difference is broad, with each task as one unit.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct OtherTasks {
+    pub units: usize,
+    pub gained: usize,
+    pub lost: usize,
+    pub p: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Usage {
+    #[serde(flatten)]
+    pub ratio: Ratio,
+    /// Trials with no value, or no score.
+    pub left_out: usize,
+}
+
+/// The fresh trials of a task or suite that had moved.
+#[derive(Debug, Serialize)]
+pub struct Screening {
+    /// `None` is one task alone.
+    pub suite: Option<String>,
+    pub tasks: Vec<String>,
+    pub suspected: Direction,
+    pub passed: [u32; 2],
+    pub of: [u32; 2],
+    pub p_adjusted: f64,
+    pub confirmed: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TaskComparison {
+    pub task: String,
+    #[serde(flatten)]
+    pub contrast: Contrast,
+    pub missing: [u32; 2],
+    pub p_adjusted: Option<f64>,
+    /// What the corrected test, or else screening, has shown of it.
+    pub flag: Option<Direction>,
+    pub guard: bool,
+    /// Whether either arm both passed and failed it.
+    pub flaky: bool,
+    pub checks: Vec<CheckComparison>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CheckComparison {
+    pub check: String,
+    #[serde(flatten)]
+    pub contrast: Contrast,
+    pub label: Label,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Contrast {
+    pub passed: [u32; 2],
+    pub of: [u32; 2],
+    pub p: Option<f64>,
+    /// `None` if a side is empty.
+    pub pattern: Option<Pattern>,
+}
+
+/// What a task or check did in the two arms together. Exploratory, as its test is uncorrected.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pattern {
+    AlwaysPasses,
+    AlwaysFails,
+    Separates,
+    Varies,
+}
+
+impl Pattern {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Pattern::AlwaysPasses => "always passes",
+            Pattern::AlwaysFails => "always fails",
+            Pattern::Separates => "separates the arms",
+            Pattern::Varies => "varies",
+        }
+    }
+}
+
+fn is_mixed(tally: Tally) -> bool {
+    (1..tally.of).contains(&tally.passed)
+}
+
+impl Contrast {
+    fn new(a: Tally, b: Tally) -> Contrast {
+        let p = fisher(a, b);
+        let pattern = p.map(|_| match a.passed + b.passed {
+            0 => Pattern::AlwaysFails,
+            passes if passes == a.of + b.of => Pattern::AlwaysPasses,
+            _ if Label::of(a, b) == Label::Separated => Pattern::Separates,
+            // Three rounds cannot reach 0.05, even with every trial on one side.
+            _ if !is_mixed(a) && !is_mixed(b) && Label::of(a, b) == Label::Direction => Pattern::Separates,
+            _ => Pattern::Varies,
+        });
+        Contrast { passed: [a.passed, b.passed], of: [a.of, b.of], p, pattern }
+    }
+
+    pub fn tallies(&self) -> Stratum {
+        let side = |index: usize| Tally { passed: self.passed[index], of: self.of[index] };
+        (side(0), side(1))
+    }
+}
+
+impl TaskComparison {
+    /// Compares those of `checks` that both sides have.
+    pub fn new<'c>(
+        task: &str,
+        checks: impl Iterator<Item = &'c String>,
+        sides: [&TaskFigures; 2],
+    ) -> TaskComparison {
+        let [arm, against] = sides;
+        let check = |id: &String| {
+            let (a, b) = (*arm.checks.get(id)?, *against.checks.get(id)?);
+            Some(CheckComparison { check: id.clone(), contrast: Contrast::new(a, b), label: Label::of(a, b) })
+        };
+        TaskComparison {
+            task: task.to_owned(),
+            contrast: Contrast::new(arm.all.tally, against.all.tally),
+            missing: sides.map(|side| side.all.missing),
+            p_adjusted: None,
+            flag: None,
+            guard: false,
+            flaky: sides.iter().any(|side| is_mixed(side.all.tally)),
+            checks: checks.filter_map(check).collect(),
+        }
+    }
+
+    pub fn counts(&self) -> Counts {
+        let (a, b) = self.contrast.tallies();
+        Counts([Cell { scored: a, missing: self.missing[0] }, Cell { scored: b, missing: self.missing[1] }])
+    }
+
+    pub fn difference(&self) -> Option<f64> {
+        difference(&[self.contrast.tallies()])
+    }
+}
+
+impl Comparison {
+    /// With the counts so far, and no verdict.
+    pub fn new(
+        (arm, against): (&'static str, &'static str),
+        rounds: u32,
+        tasks: Vec<TaskComparison>,
+    ) -> Comparison {
+        let strata: Vec<Stratum> =
+            tasks.iter().filter(|task| !task.guard).map(|task| task.contrast.tallies()).collect();
+        Comparison {
+            arm,
+            against,
+            verdict: Verdict::Incomplete,
+            rounds,
+            difference: difference(&strata),
+            interval: None,
+            p_exact: None,
+            decided: None,
+            noise_control: false,
+            rests_on_limits: false,
+            other_tasks: None,
+            ratios: Measure::ALL.map(|measure| (measure, None)).into(),
+            screening: Vec::new(),
+            tasks,
+        }
+    }
+
+    /// The tasks that the verdict is about.
+    pub fn headline_tasks(&self) -> impl Iterator<Item = &TaskComparison> {
+        self.tasks.iter().filter(|task| !task.guard)
+    }
+
+    /// Takes the verdict of `look`, which came after `round`.
+    pub fn decide(&mut self, look: &Look, round: u32, reason: Reason) {
+        let Some(difference) = look.difference() else { return };
+        self.verdict = match look.shown() {
+            Some(Direction::Better) => Verdict::Better,
+            Some(Direction::Worse) => Verdict::Worse,
+            None => Verdict::Inconclusive,
+        };
+        let (mut interval, p_mid, level) = (look.interval(), look.p_mid(), look.level());
+        self.decided = Some(Decided { round, reason, difference, interval, p_mid, level });
+
+        let counts: Vec<Counts> = self.headline_tasks().map(TaskComparison::counts).collect();
+        let later = (counts != look.tasks).then(|| Look::only(counts));
+        later.iter().for_each(|later| interval = later.interval());
+        let look = later.as_ref().unwrap_or(look);
+        (self.interval, self.p_exact) = (Some(interval), Some(look.p_exact()));
+        for (task, flag) in self.tasks.iter_mut().filter(|task| !task.guard).zip(look.flags()) {
+            (task.p_adjusted, task.flag) = (flag.p_adjusted, flag.shown);
+        }
+        let moved = |sign: f64| {
+            self.headline_tasks().filter(|t| t.difference().is_some_and(|d| d * sign > 0.0)).count()
+        };
+        self.other_tasks = Some(OtherTasks {
+            units: look.tasks.len(),
+            gained: moved(1.0),
+            lost: moved(-1.0),
+            p: look.p_other_tasks(),
+        });
+    }
+}

@@ -1,0 +1,171 @@
+//! A batch's records put through its protocol, and the comparisons that follow.
+
+use std::collections::BTreeMap;
+
+use super::MoreRounds;
+use super::comparison::{Comparison, Screening, TaskComparison, Usage, Verdict};
+use super::course::{Course, Step};
+use super::figures::{self, ArmFigures};
+use super::gate::GateResult;
+use crate::decision::{Counts, Decision, Protocol, Rates, Ruling, Screened, Unit};
+use crate::design::{Measure, Stopping};
+use crate::id::TrialId;
+use crate::plan::Plan;
+use crate::record::{Ledger, Outcome, Record};
+use crate::stats::mean;
+use crate::task::{MAX_SAMPLES, Task};
+
+pub struct Judged<'a> {
+    plan: &'a Plan,
+    pub course: Course<'a>,
+    pub complete: bool,
+    decision: Option<Box<Decision>>,
+    /// The trials that the figures are over, by arm and then by the task's place.
+    pub cells: BTreeMap<&'a str, Vec<figures::Trials<'a>>>,
+}
+
+impl<'a> Judged<'a> {
+    pub fn new(plan: &'a Plan, ledger: &'a Ledger) -> Judged<'a> {
+        let mut course = Course::new(plan, &ledger.records);
+        ledger.given_up.iter().for_each(|id| course.give_up(id));
+        // A trial that was given up is run again on resume, unless nothing that it could show would matter.
+        let stands = |decision: &Decision| {
+            let settled = match decision.rulings.as_slice() {
+                [] => decision.look.shown().is_some(),
+                rulings => !rulings.contains(&Ruling::Undecided),
+            };
+            plan.design.stopping == Stopping::Early && settled
+                || !ledger.given_up.iter().any(|id| course.is_within(&decision.reach, id))
+        };
+        let (complete, decision) = match course.step() {
+            Step::Over(None) => (ledger.given_up.is_empty(), None),
+            Step::Over(Some(decision)) if stands(&decision) => (true, Some(decision)),
+            _ => (false, None),
+        };
+        let place = |id: &TrialId| {
+            let task = course.place(id)?;
+            let rounds =
+                decision.as_ref().map_or_else(|| plan.rounds_of(&plan.tasks[task]), |d| d.reach.rounds[task]);
+            (id.sample <= rounds).then_some(task)
+        };
+        let empty = vec![figures::Trials::default(); plan.tasks.len()];
+        let mut cells: BTreeMap<_, _> =
+            plan.arms.iter().map(|arm| (arm.name.as_str(), empty.clone())).collect();
+        let recorded = ledger.records.iter().map(|record| (&record.trial, Some(record)));
+        for (id, record) in recorded.chain(ledger.given_up.iter().map(|id| (id, None))) {
+            if let Some((cells, task)) = cells.get_mut(id.arm.as_str()).zip(place(id)) {
+                cells[task].records.extend(record);
+                cells[task].given_up += u32::from(record.is_none());
+            }
+        }
+        Judged { plan, course, complete, decision, cells }
+    }
+
+    /// The rounds, from the first, in which both arms have every trial recorded.
+    fn whole_rounds(&self, (arm, against): (&str, &str)) -> u32 {
+        let whole = |(cell, task): (&figures::Trials, &Task)| {
+            let unbroken =
+                cell.records.iter().zip(1..).take_while(|(r, n)| r.trial.sample == *n).count() as u32;
+            if unbroken == self.plan.rounds_of(task) { self.plan.rounds() } else { unbroken }
+        };
+        [arm, against]
+            .iter()
+            .flat_map(|arm| self.cells[arm].iter().zip(&self.plan.tasks).map(whole))
+            .min()
+            .unwrap_or(0)
+    }
+
+    pub fn compare(&self, index: usize, arms: &BTreeMap<String, ArmFigures>) -> Comparison {
+        let pair = self.plan.pairs()[index];
+        let task = |task: &Task| {
+            let sides = [pair.0, pair.1].map(|arm| &arms[arm].tasks[&task.id]);
+            let compared = TaskComparison::new(&task.id, task.checks.iter().map(|check| &check.id), sides);
+            TaskComparison { guard: self.plan.design.is_guard(&task.id), ..compared }
+        };
+        let mut comparison =
+            Comparison::new(pair, self.whole_rounds(pair), self.plan.tasks.iter().map(task).collect());
+        comparison.noise_control = self.plan.is_noise_control(pair);
+        let (Some(protocol), Some(decision)) = (&self.course.protocol, &self.decision) else {
+            return comparison;
+        };
+        let table = &self.course.tables[index];
+        let Some(look) =
+            (if index == 0 { Some(decision.look.clone()) } else { protocol.look(table, decision.index) })
+        else {
+            return comparison;
+        };
+        comparison.rounds = protocol.round(&decision.reach.rounds);
+        let looked_at = protocol.rounds_of_look(decision.index);
+        comparison.decide(&look, protocol.round(looked_at), decision.reason);
+        for measure in Measure::ALL {
+            let (ratio, left_out) = protocol.ratio(table, &decision.reach.rounds, measure);
+            comparison.ratios.insert(measure, ratio.map(|ratio| Usage { ratio, left_out }));
+        }
+
+        let excused = |(&task, counts): (&usize, &Counts)| {
+            Counts([(pair.0, counts.0[0]), (pair.1, counts.0[1])].map(|(arm, mut cell)| {
+                let records = self.cells[arm][task].records.iter();
+                let limits = records
+                    .filter(|r| r.outcome == Outcome::Limit && r.trial.sample <= looked_at[task])
+                    .count() as u32;
+                (cell.scored.of, cell.missing) = (cell.scored.of - limits, cell.missing + limits);
+                cell
+            }))
+        };
+        let excused: Vec<Counts> = protocol.headline.iter().zip(&look.tasks).map(excused).collect();
+        comparison.rests_on_limits = look.shown().is_some()
+            && excused != look.tasks
+            && look.with_tasks(excused).shown() != look.shown();
+
+        for screened in decision.screening.iter().filter(|_| index == 0) {
+            comparison.screening.push(self.screening(screened));
+            if let (Unit::Task(task), true) = (&screened.unit, screened.confirmed()) {
+                comparison.tasks[*task].flag.get_or_insert(screened.suspected);
+            }
+        }
+        comparison
+    }
+
+    fn screening(&self, screened: &Screened) -> Screening {
+        let (a, b) = screened.counts.scored();
+        Screening {
+            suite: if let Unit::Suite(name, _) = &screened.unit { Some(name.clone()) } else { None },
+            tasks: screened.unit.tasks().iter().map(|&task| self.plan.tasks[task].id.clone()).collect(),
+            suspected: screened.suspected,
+            passed: [a.passed, b.passed],
+            of: [a.of, b.of],
+            p_adjusted: screened.p_adjusted,
+            confirmed: screened.confirmed(),
+        }
+    }
+
+    pub fn gates(&self, headline: &Comparison, protocol: &Protocol) -> Vec<GateResult> {
+        let result = |(index, &gate)| {
+            let ruling = self.decision.as_ref().map_or(Ruling::Undecided, |decision| decision.rulings[index]);
+            GateResult::new(gate, ruling, headline, || protocol.sensitivity(&rates_seen(headline)))
+        };
+        self.plan.design.gates.iter().enumerate().map(result).collect()
+    }
+
+    pub fn more_rounds(
+        &self,
+        headline: &Comparison,
+        protocol: &Protocol,
+        records: &[Record],
+    ) -> Option<MoreRounds> {
+        let seen = headline.difference.filter(|_| headline.verdict == Verdict::Inconclusive)?;
+        let new_batch = self.plan.design.stopping == Stopping::Fixed;
+        let runs = (protocol.headline.len() * self.plan.arms.len()) as f64;
+        let rounds = if new_batch { Protocol::rounds_to_find } else { Protocol::rounds_to_add };
+        Some(MoreRounds {
+            usd_per_round: mean(records.iter().filter_map(|record| record.cost_usd)).map(|cost| cost * runs),
+            to_confirm: rounds(protocol, &rates_seen(headline), seen, MAX_SAMPLES)
+                .filter(|_| seen.abs() > 1e-9),
+            new_batch,
+        })
+    }
+}
+
+fn rates_seen(comparison: &Comparison) -> Rates {
+    Rates::from_tallies(comparison.tasks.iter().map(|task| task.contrast.tallies().1))
+}

@@ -1,0 +1,113 @@
+//! The figures of a batch, computed from its records alone. This is `analysis.json`.
+
+mod across;
+mod baseline;
+mod comparison;
+mod course;
+mod figures;
+mod gate;
+mod judged;
+mod outlook;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::across::{Across, Side};
+pub use self::baseline::Baseline;
+pub use self::comparison::{Comparison, Pattern, Screening, TaskComparison, Verdict};
+pub use self::course::{Course, Step};
+use self::figures::ArmFigures;
+pub use self::gate::{GateResult, caught};
+use self::judged::Judged;
+pub use self::outlook::{Earlier, Outlook, Prospects};
+use crate::fs::Stored;
+use crate::id::short;
+use crate::plan::{Arm, Change, Plan};
+use crate::record::{Ledger, Spend};
+
+#[derive(Debug, Serialize)]
+pub struct Analysis {
+    /// Whether the batch needs no more trials.
+    pub complete: bool,
+    pub simulated: bool,
+    pub model: String,
+    pub trials: Trials,
+    pub spend: Spend,
+    /// Whether checks were corrected after there were results to see.
+    pub checks_changed: bool,
+    /// By task. It changes with the prompt, the world or the checks.
+    pub digests: BTreeMap<String, String>,
+    pub arms: BTreeMap<String, ArmFigures>,
+    /// The headline comes first.
+    pub comparisons: Vec<Comparison>,
+    pub gates: Vec<GateResult>,
+    /// For an inconclusive headline.
+    pub more_rounds: Option<MoreRounds>,
+}
+
+impl Stored for Analysis {
+    const FORMAT: u32 = 1;
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Trials {
+    pub planned: usize,
+    pub recorded: usize,
+    /// Those that passed or failed. The rest are missing.
+    pub scored: usize,
+    pub valid: usize,
+    /// Recorded, but in no round of the figures: those of screening, and any that finished after the decision.
+    #[serde(default)]
+    pub apart: usize,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct MoreRounds {
+    pub usd_per_round: Option<f64>,
+    /// The rounds in all that would find a true difference as large as the one seen.
+    pub to_confirm: Option<u32>,
+    /// Whether that must be a new batch, as this one has had its only look.
+    pub new_batch: bool,
+}
+
+impl Analysis {
+    pub fn of(plan: &Plan, ledger: &Ledger) -> Analysis {
+        let (judged, records) = (Judged::new(plan, ledger), &ledger.records);
+        let figures = |arm: &Arm| (arm.name.clone(), ArmFigures::of(plan, arm, &judged.cells[&*arm.name]));
+        let arms: BTreeMap<_, _> = plan.arms.iter().map(figures).collect();
+        let comparisons: Vec<_> = (0..plan.pairs().len()).map(|pair| judged.compare(pair, &arms)).collect();
+        let headline = comparisons.first().zip(judged.course.protocol.as_ref());
+        let counted: usize = judged.cells.values().flatten().map(|cell| cell.records.len()).sum();
+        Analysis {
+            complete: judged.complete,
+            simulated: plan.simulated,
+            model: ledger.calibrated().map_or(&plan.agent.model, |calibration| &calibration.model).clone(),
+            trials: Trials {
+                planned: plan.schedule().len(),
+                recorded: records.len(),
+                scored: records.iter().filter(|record| record.passed.is_some()).count(),
+                valid: records.iter().filter(|record| record.valid).count(),
+                apart: records.len() - counted,
+            },
+            spend: ledger.spend(),
+            checks_changed: plan
+                .changed_late(|change| matches!(change, Change::Checks { .. } | Change::HookOutput { .. })),
+            digests: plan
+                .tasks
+                .iter()
+                .map(|task| (task.id.clone(), short(&task.digest()).to_owned()))
+                .collect(),
+            gates: headline.map(|(headline, protocol)| judged.gates(headline, protocol)).unwrap_or_default(),
+            more_rounds: headline
+                .and_then(|(headline, protocol)| judged.more_rounds(headline, protocol, records)),
+            arms,
+            comparisons,
+        }
+    }
+
+    /// Whether the batch is finished and measured something.
+    pub fn is_usable(&self) -> bool {
+        self.complete && self.trials.valid > 0 && self.trials.scored > 0
+    }
+}

@@ -1,0 +1,208 @@
+//! What a plan could find and what it would cost, before anything is spent.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::decision::{Direction, Protocol, Rates, Ruling, Sensitivity};
+use crate::design::Gate;
+use crate::plan::{Arm, Plan};
+use crate::record::Record;
+use crate::stats::{FEWEST_UNITS, Tally, mean};
+use crate::task::{MAX_SAMPLES, Task};
+use crate::text::count;
+
+/// A batch that this repository has run.
+pub struct Earlier {
+    pub plan: Plan,
+    pub records: Vec<Record>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Outlook {
+    /// How many earlier batches the rates, cost and time come from.
+    pub earlier_batches: usize,
+    /// If every planned trial runs.
+    pub expected_usd: Option<f64>,
+    pub expected_seconds: Option<f64>,
+    /// The most that screening can add to the planned runs.
+    pub screening_runs: u32,
+    /// `None` if there is nothing to compare.
+    pub power: Option<Power>,
+}
+
+/// A change is found if it gives a verdict four times in five.
+#[derive(Debug, Serialize)]
+pub struct Power {
+    /// The tasks of the headline whose pass rate is known from earlier batches.
+    pub known_tasks: usize,
+    /// The smallest that would be found.
+    pub gain: Option<f64>,
+    pub loss: Option<f64>,
+    /// The largest gain that those rates leave room for.
+    pub room: f64,
+    pub named: NamedGain,
+    pub no_regression: Option<Sensitivity>,
+    /// For each `no-worse` gate, the chance that an edit with no effect meets it.
+    pub no_worse: BTreeMap<String, f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct NamedGain {
+    pub gain: f64,
+    /// Of a verdict, with this plan.
+    pub chance: f64,
+    /// That would find it.
+    pub rounds: Option<u32>,
+}
+
+/// What even the most extreme results could not do.
+#[derive(Default)]
+pub struct Prospects {
+    pub no_verdict: bool,
+    pub never_met: Vec<Gate>,
+    pub never_failed: Vec<Gate>,
+    /// How many tasks the headline has, if they are too few for a claim about others.
+    pub few_tasks: Option<usize>,
+}
+
+impl Prospects {
+    pub fn of(plan: &Plan) -> Prospects {
+        let Some(protocol) = plan.protocol() else { return Prospects::default() };
+        let [best, worst] = Direction::BOTH.map(|direction| protocol.extreme(direction));
+        let lacking = |rulings: &[Ruling], wanted: Ruling| {
+            plan.design
+                .gates
+                .iter()
+                .zip(rulings)
+                .filter(|(_, ruling)| **ruling != wanted)
+                .map(|(gate, _)| *gate)
+                .collect()
+        };
+        Prospects {
+            no_verdict: best.0.is_none(),
+            never_met: lacking(&best.1, Ruling::Met),
+            never_failed: lacking(&worst.1, Ruling::NotMet),
+            few_tasks: Some(protocol.headline.len()).filter(|&tasks| tasks < FEWEST_UNITS),
+        }
+    }
+
+    pub fn warnings(&self, plan: &Plan) -> Vec<String> {
+        let never_met = self
+            .never_met
+            .iter()
+            .map(|gate| format!("no result of this plan could meet the gate {gate}; raise --samples"));
+        let no_verdict = self.no_verdict.then(|| {
+            let fix = if plan.has_results {
+                "start a batch with more rounds"
+            } else {
+                "raise --samples, or add tasks"
+            };
+            format!("no result of this plan could reach a verdict, even if one arm won every pair; {fix}")
+        });
+        let slip = |gate: &Gate| match gate {
+            Gate::Gain(p) | Gate::NoWorse(p) | Gate::AtMost(_, p) if p.share() > 0.0 && p.share() < 0.01 => {
+                Some(format!(
+                    "the gate {gate} is in hundredths, so it means {p}%, and not {}%",
+                    (p.share() * 1e6).round() / 100.0
+                ))
+            }
+            _ => None,
+        };
+        no_verdict.into_iter().chain(never_met).chain(plan.design.gates.iter().filter_map(slip)).collect()
+    }
+
+    pub fn few_tasks_warning(&self) -> Option<String> {
+        self.few_tasks.map(|tasks| {
+            format!(
+                "with {}, a verdict says nothing of other tasks, however many rounds are run; that takes {FEWEST_UNITS} or more",
+                count(tasks, "task")
+            )
+        })
+    }
+}
+
+impl Outlook {
+    pub fn of(plan: &Plan, earlier: &[Earlier], named_gain: f64) -> Outlook {
+        let alike = |batch: &&Earlier| {
+            let agent = &batch.plan.agent;
+            (batch.plan.simulated, &agent.model, &agent.effort)
+                == (plan.simulated, &plan.agent.model, &plan.agent.effort)
+        };
+        let earlier: Vec<&Earlier> =
+            earlier.iter().filter(alike).filter(|batch| !batch.records.is_empty()).collect();
+        // Trials of the same task, each with the arm that it had.
+        let mut trials = BTreeMap::<&str, Vec<(Option<&Arm>, &Record)>>::new();
+        for Earlier { plan: old, records } in &earlier {
+            let same =
+                |task: &&Task| plan.task(&task.id).is_some_and(|new| new.trial_difference(task).is_none());
+            let same: Vec<&str> = old.tasks.iter().filter(same).map(|task| task.id.as_str()).collect();
+            for record in records.iter().filter(|record| same.contains(&record.trial.task.as_str())) {
+                trials.entry(&record.trial.task).or_default().push((old.arm(&record.trial.arm), record));
+            }
+        }
+        let of = |task: &Task| trials.get(task.id.as_str()).into_iter().flatten();
+        let total = |value: fn(&Record) -> Option<f64>| -> Option<f64> {
+            let usual = mean(earlier.iter().flat_map(|batch| &batch.records).filter_map(value))?;
+            let runs = |task| f64::from(plan.rounds_of(task)) * plan.arms.len() as f64;
+            Some(
+                plan.tasks
+                    .iter()
+                    .map(|t| runs(t) * mean(of(t).filter_map(|(_, r)| value(r))).unwrap_or(usual))
+                    .sum(),
+            )
+        };
+        let protocol = plan.protocol();
+        let against = plan.pairs().first().and_then(|&(_, against)| plan.arm(against));
+        // Trials of the very same files, or failing those, of any arm of the same sort.
+        let before = |task: &Task| -> Tally {
+            let tally = |fits: &dyn Fn(&Arm, &Arm) -> bool| -> Tally {
+                let fitting = of(task).filter(|(arm, _)| arm.zip(against).is_some_and(|(a, b)| fits(a, b)));
+                fitting.filter_map(|(_, record)| record.passed).collect()
+            };
+            let exact = tally(&|a, b| a.digest() == b.digest());
+            if exact.of > 0 { exact } else { tally(&|a, b| a.export.is_some() == b.export.is_some()) }
+        };
+        let rates = Rates::from_tallies(plan.tasks.iter().map(before));
+        let jobs = plan.runner.jobs.min(plan.schedule().len()) as f64;
+        Outlook {
+            earlier_batches: earlier.len(),
+            expected_usd: total(|record| record.cost_usd),
+            expected_seconds: total(|record| record.seconds).map(|seconds| seconds / jobs),
+            screening_runs: protocol.as_ref().map_or(0, Protocol::most_screening),
+            power: protocol.map(|protocol| Power::of(plan, &protocol, &rates, named_gain)),
+        }
+    }
+}
+
+impl Power {
+    fn of(plan: &Plan, protocol: &Protocol, rates: &Rates, gain: f64) -> Power {
+        let room = protocol.room(rates, Direction::Better);
+        let possible = protocol.extreme(Direction::Better).0.is_some();
+        let [least_gain, least_loss] =
+            Direction::BOTH.map(|way| protocol.detectable(rates, way).filter(|_| possible));
+        let no_worse = |gate: &Gate| match gate {
+            Gate::NoWorse(margin) => {
+                Some((gate.to_string(), protocol.chance_no_worse(rates, margin.share())))
+            }
+            _ => None,
+        };
+        Power {
+            known_tasks: protocol.headline.iter().filter(|&&task| rates.0[task].is_some()).count(),
+            gain: least_gain,
+            loss: least_loss,
+            room,
+            named: NamedGain {
+                gain,
+                chance: if possible && gain <= room { protocol.power(rates, gain) } else { 0.0 },
+                rounds: protocol.rounds_to_find(rates, gain, MAX_SAMPLES).filter(|_| gain <= room),
+            },
+            no_regression: plan
+                .design
+                .gates
+                .contains(&Gate::NoRegression)
+                .then(|| protocol.sensitivity(rates)),
+            no_worse: plan.design.gates.iter().filter_map(no_worse).collect(),
+        }
+    }
+}

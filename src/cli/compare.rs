@@ -1,0 +1,41 @@
+//! `compare`.
+
+use std::path::Path;
+
+use super::args::CompareFlags;
+use super::{Exit, read, resolve};
+use crate::analysis::{Across, Baseline, Side};
+use crate::batch::{Access, Batch};
+use crate::error::{Error, Result, refuse};
+use crate::process::Interrupts;
+use crate::{console, fs, report};
+
+async fn side(path: &Path, interrupts: &Interrupts) -> Result<Side> {
+    let holds = if path.is_dir() || path.ends_with("report.md") {
+        let batch = Batch::open(resolve::stored(Some(path), None)?, Access::Look)?;
+        batch.report(interrupts).await?.analysis.into()
+    } else if path.exists() {
+        Baseline::read(path)?
+    } else {
+        refuse!("{} does not exist; name a batch's folder, or a baseline file", path.display());
+    };
+    Ok(Side { name: path.display().to_string(), holds })
+}
+
+pub async fn run(flags: &CompareFlags, interrupts: &Interrupts) -> Result<Exit> {
+    let (a, b) = match (side(&flags.a, interrupts).await, side(&flags.b, interrupts).await) {
+        (Err(Error::Input(a)), Err(Error::Input(b))) => refuse!("{a}\n{b}"),
+        (a, b) => (a?, b?),
+    };
+    let mut across = Across::of(a, b, flags.arm.as_deref(), flags.tolerance)?;
+    if fs::resolve(&flags.a)? == fs::resolve(&flags.b)? {
+        across.warnings = vec!["A and B are the same batch, so this shows nothing".to_owned()];
+    }
+    across.warnings.iter().for_each(console::warn);
+    console::result(&if flags.json {
+        fs::to_json(&fs::versioned(&across))?
+    } else {
+        report::across(&across)
+    })?;
+    Ok(if across.complete { read::by_gates(&across.gates) } else { Exit::Incomplete })
+}

@@ -1,0 +1,73 @@
+//! `--fixed`, `--target` and `--gate`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::Form;
+use super::args::Flags;
+use crate::analysis::Prospects;
+use crate::design::{Design, Gate, Stopping};
+use crate::error::{Result, refuse};
+use crate::plan::Plan;
+use crate::store::Store;
+use crate::task::{self, Sourced};
+
+fn target(flags: &Flags) -> Vec<String> {
+    let mut target: Vec<String> = flags.target.iter().map(|id| id.trim().to_owned()).collect();
+    target.sort();
+    target.dedup();
+    target
+}
+
+/// The design that the flags ask for.
+pub fn wanted(flags: &Flags, form: Form, tasks: &[Sourced]) -> Result<Design> {
+    let target = target(flags);
+    task::vet_ids("--target", tasks, &target)?;
+    let (mut suites, mut gates) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    for Sourced { source, task } in tasks {
+        let folder = Path::new(source).parent().filter(|folder| !folder.as_os_str().is_empty());
+        suites
+            .entry(folder.unwrap_or(Path::new(".")).display().to_string())
+            .or_default()
+            .push(task.id.clone());
+    }
+    for gate in &flags.gate {
+        gates.extend((!gates.contains(gate)).then_some(*gate));
+    }
+    let stopping = if flags.fixed || form == Form::FlagsOnly { Stopping::Fixed } else { Stopping::Early };
+    Ok(Design { stopping, target, suites, gates })
+}
+
+/// Refuses a design that could not do what it seems to. `plan` only warns of a gate that could
+/// never be met either, since it is there to say what would be enough.
+pub fn vet(plan: &Plan, spending: bool) -> Result<Prospects> {
+    let design = &plan.design;
+    if plan.pairs().is_empty() && !(design.gates.is_empty() && design.target.is_empty()) {
+        refuse!("--gate and --target need two arms to compare; name another with --arms");
+    }
+    let prospects = Prospects::of(plan);
+    if let Some(gate) =
+        prospects.never_failed.iter().find(|gate| spending || !prospects.never_met.contains(gate))
+    {
+        let fix = match gate {
+            Gate::NoWorse(_) | Gate::AtMost(..) => "raise --samples, or tighten it",
+            _ => "raise --samples",
+        };
+        refuse!("no result of this plan could fail the gate {gate}, so it would test nothing; {fix}");
+    }
+    Ok(prospects)
+}
+
+/// To report with a gate that the batch lacks would pass without having tried it.
+pub fn vet_unchanged(flags: &Flags, store: &Store) -> Result<()> {
+    if flags.gate.is_empty() && flags.target.is_empty() {
+        return Ok(());
+    }
+    let design = store.existing_plan()?.design;
+    if let Some(gate) = flags.gate.iter().find(|gate| !design.gates.contains(gate)) {
+        refuse!("this batch has no gate {gate}; set it with `pairtrial run --resume BATCH --gate {gate}`");
+    } else if !flags.target.is_empty() && target(flags) != design.target {
+        refuse!("--target differs from this batch's, which was frozen before it ran; leave it out");
+    }
+    Ok(())
+}

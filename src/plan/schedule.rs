@@ -1,0 +1,83 @@
+//! Which trials a plan has, and in what order.
+
+use super::{Arm, Change, Plan};
+use crate::decision::{FRESH_ROUNDS, Protocol};
+use crate::design::GUARD_ROUNDS;
+use crate::id::TrialId;
+use crate::task::Task;
+
+impl Plan {
+    /// The most rounds that any task has.
+    pub fn rounds(&self) -> u32 {
+        self.tasks.iter().map(|task| task.samples).max().unwrap_or(0)
+    }
+
+    pub fn rounds_of(&self, task: &Task) -> u32 {
+        if self.design.is_guard(&task.id) { GUARD_ROUNDS } else { task.samples }
+    }
+
+    /// With the fresh trials that screening could ask for.
+    fn most_rounds_of(&self, task: &Task) -> u32 {
+        if self.design.is_adaptive() { task.samples.max(GUARD_ROUNDS) + FRESH_ROUNDS } else { task.samples }
+    }
+
+    /// The task and arm of a trial, if the batch could have it.
+    pub fn trial(&self, id: &TrialId) -> Option<(&Task, &Arm)> {
+        let task = self.task(&id.task).filter(|task| (1..=self.most_rounds_of(task)).contains(&id.sample));
+        task.zip(self.arm(&id.arm))
+    }
+
+    /// Every planned trial, in the order to start them.
+    pub fn schedule(&self) -> Vec<TrialId> {
+        self.trials(&self.tasks.iter().map(|task| self.rounds_of(task)).collect::<Vec<_>>())
+    }
+
+    /// Every trial that the batch could have, in the same order.
+    pub fn possible_trials(&self) -> Vec<TrialId> {
+        self.trials(&self.tasks.iter().map(|task| self.most_rounds_of(task)).collect::<Vec<_>>())
+    }
+
+    /// The first `rounds` of each task. Arms take turns to go first, so that drift in the service,
+    /// or a usage limit, falls on all alike.
+    pub fn trials(&self, rounds: &[u32]) -> Vec<TrialId> {
+        let mut trials = Vec::new();
+        for sample in 1..=rounds.iter().copied().max().unwrap_or(0) {
+            for (index, task) in self.tasks.iter().enumerate().filter(|&(index, _)| sample <= rounds[index]) {
+                let turn = self.arms.iter().cycle().skip(sample as usize + index).take(self.arms.len());
+                trials.extend(turn.map(|arm| TrialId {
+                    task: task.id.clone(),
+                    arm: arm.name.clone(),
+                    sample,
+                }));
+            }
+        }
+        trials
+    }
+
+    /// The rounds of each task as first planned, then after each command that added some.
+    fn stages(&self) -> Vec<Vec<u32>> {
+        let mut rounds: Vec<u32> = self.tasks.iter().map(|task| task.samples).collect();
+        let (mut stages, mut undoing) = (Vec::<Vec<u32>>::new(), None);
+        for amendment in self.amendments.iter().rev().filter(|amendment| !amendment.before_results) {
+            let Change::Rounds { tasks, from, .. } = &amendment.change else { continue };
+            let places: Vec<usize> =
+                (0..rounds.len()).filter(|&t| tasks.contains(&self.tasks[t].id)).collect();
+            // One command logs a change for each size of task, all at one time, and names no task twice.
+            let named_before =
+                stages.last().is_some_and(|stage| places.iter().any(|&t| stage[t] != rounds[t]));
+            if undoing.replace(&amendment.at) != Some(&amendment.at) || named_before {
+                stages.push(rounds.clone());
+            }
+            places.into_iter().for_each(|task| rounds[task] = *from);
+        }
+        stages.push(rounds);
+        stages.reverse();
+        stages
+    }
+
+    /// `None` if there is nothing to compare.
+    pub fn protocol(&self) -> Option<Protocol> {
+        let ids: Vec<&str> = self.tasks.iter().map(|task| task.id.as_str()).collect();
+        (!self.pairs().is_empty()).then(|| Protocol::new(&self.design, &ids, &self.stages()))
+    }
+}

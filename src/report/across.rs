@@ -1,0 +1,37 @@
+//! One batch against another, for a terminal.
+
+use super::table::Table;
+use super::{diagnosis, known, p_value, verdict};
+use crate::analysis::Across;
+use crate::text::{inert, points};
+
+pub fn across(across: &Across) -> String {
+    let ([comparison], [gate]) = (&across.comparisons, &across.gates);
+    let notes: Vec<String> = across.simulated.then(|| "simulated".to_owned()).into_iter().collect();
+    let label = if across.simulated { " (simulated)" } else { "" };
+    let mut lines = if across.a.arm.is_some() {
+        let drift = comparison.decided.map_or("", |_| ", if nothing else changed between them");
+        vec![format!("{}{drift}.", verdict::finding(comparison, &notes)), verdict::gate(gate)]
+    } else {
+        vec![format!("B against the baseline{label}:"), verdict::gate(gate)]
+    };
+    lines.extend(verdict::ruled_out(comparison));
+    lines.extend(verdict::missing(comparison));
+    let sources = [("A", &across.a), ("B", &across.b)].map(|(side, source)| match &source.arm {
+        Some(arm) => format!("{side} is {arm} in {}", source.path),
+        None => format!("{side} is {}", source.path),
+    });
+    let mut blocks = vec![lines.join("\n  "), sources.join("\n")];
+
+    let mut table = Table::new(["task", "A", "B", "points", "corrected p", ""]);
+    for task in &comparison.tasks {
+        let (b, a) = task.contrast.tallies();
+        let figures =
+            [a.to_string(), b.to_string(), known(task.difference(), points), p_value(task.p_adjusted)];
+        table.row([task.task.clone()].into_iter().chain(figures).chain([diagnosis::remarks(task)]));
+    }
+    blocks.extend(
+        (!table.is_empty()).then(|| format!("Trials passed, of those scored{label}:\n{}", table.text())),
+    );
+    inert(&blocks.join("\n\n"))
+}

@@ -1,0 +1,322 @@
+//! The headline, and the lines under it that say how far to trust it.
+
+use super::{Results, p_value};
+use crate::analysis::{Comparison, GateResult, Screening, TaskComparison, Verdict};
+use crate::decision::{Direction, Reason};
+use crate::design::Measure;
+use crate::stats::{ALPHA, FEWEST_UNITS, reaches};
+use crate::text::{count, points, some_of, span, usd};
+
+/// The most tasks that one sentence names.
+const MAX_NAMED: usize = 3;
+/// More rounds than this are not worth suggesting.
+const MAX_SUGGESTED: u32 = 100;
+
+fn capital(word: &str) -> String {
+    word[..1].to_uppercase() + &word[1..]
+}
+
+/// `fix-off-main (5/5 against 1/5)`.
+fn with_counts(task: &TaskComparison) -> String {
+    let (a, b) = task.contrast.tallies();
+    format!("{} ({a} against {b})", task.task)
+}
+
+fn unit_name(unit: &Screening) -> String {
+    unit.suite.as_ref().map_or_else(|| some_of(&unit.tasks), |suite| format!("the suite {suite}"))
+}
+
+/// The tasks and suites that have themselves been shown to have moved this way.
+fn shown(comparison: &Comparison, direction: Direction) -> Vec<String> {
+    let confirmed = comparison.screening.iter().filter(|unit| unit.confirmed && unit.suspected == direction);
+    let suites = confirmed.filter(|unit| unit.suite.is_some()).map(unit_name);
+    let tasks = comparison.tasks.iter().filter(|task| task.flag == Some(direction));
+    // With one task, the headline has said it.
+    suites
+        .chain(
+            tasks
+                .filter(|task| task.guard || comparison.headline_tasks().count() > 1)
+                .map(|t| t.task.clone()),
+        )
+        .collect()
+}
+
+/// What was found: the verdict, its size and its tasks. `notes` go in brackets after the verdict.
+pub fn finding(comparison: &Comparison, notes: &[String]) -> String {
+    let Comparison { arm, against, verdict, .. } = comparison;
+    let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
+    let start = format!("{}{notes}: {arm} against {against} is", capital(verdict.as_str()));
+    let tasks: Vec<&TaskComparison> = comparison.headline_tasks().collect();
+    let scope = match tasks[..] {
+        [one] => format!("on {}", one.task),
+        _ if tasks.len() < comparison.tasks.len() => format!("over the {} target tasks", tasks.len()),
+        _ => format!("over these {} tasks", tasks.len()),
+    };
+    let Some(decided) = comparison.decided else {
+        return match comparison.difference {
+            None => format!("{start} unknown, as no task has scored trials in both"),
+            Some(difference) => {
+                format!("{start} {} points so far {scope}, which is no verdict", points(difference))
+            }
+        };
+    };
+    let mut sentence = format!(
+        "{start} {} points of pass rate (interval {}) {scope}",
+        points(decided.difference),
+        span(decided.interval)
+    );
+    let found = Direction::BOTH.map(|direction| (direction, shown(comparison, direction)));
+    for (direction, names) in found.iter().filter(|(_, names)| !names.is_empty()) {
+        let link = if verdict.direction() == Some(*direction) { "clearly" } else { "though clearly" };
+        sentence += &format!(", {link} {} on {}", direction.as_str(), some_of(names));
+    }
+    if let Some(direction) =
+        verdict.direction().filter(|_| tasks.len() > 1 && found.iter().all(|(_, n)| n.is_empty()))
+    {
+        let moved = |task: &TaskComparison| task.difference().unwrap_or(0.0) * direction.sign();
+        let mut most: Vec<&TaskComparison> = tasks.into_iter().filter(|task| moved(task) > 0.0).collect();
+        most.sort_by(|a, b| moved(b).total_cmp(&moved(a)));
+        // Among many that moved alike, to name a few would mislead.
+        let tied = most.get(MAX_NAMED).map_or(0.0, |task| moved(task));
+        most.retain(|task| moved(task) > tied + 1e-9);
+        sentence
+            .extend((!most.is_empty()).then(|| {
+                format!(", most on {}", some_of(&most.iter().map(|t| &t.task).collect::<Vec<_>>()))
+            }));
+    }
+    sentence
+}
+
+/// A comparison other than the headline, in short.
+pub fn aside(comparison: &Comparison) -> String {
+    let Comparison { arm, against, verdict, .. } = comparison;
+    let figure = match (comparison.decided, comparison.difference) {
+        (Some(decided), _) => {
+            format!("{} points (interval {})", points(decided.difference), span(decided.interval))
+        }
+        (None, Some(difference)) => format!("{} points so far", points(difference)),
+        (None, None) => "unknown".to_owned(),
+    };
+    format!("{arm} against {against}: {}, {figure}", verdict.as_str())
+}
+
+pub fn gate(gate: &GateResult) -> String {
+    format!("Gate {} is {}: {}.", gate.gate, gate.result.as_str(), gate.detail)
+}
+
+/// What an inconclusive verdict has shown all the same.
+pub fn ruled_out(comparison: &Comparison) -> Option<String> {
+    let [low, high] = comparison.decided.filter(|_| comparison.verdict == Verdict::Inconclusive)?.interval;
+    let ends = [("a gain", high), ("a loss", -low)].into_iter().filter(|(_, size)| *size < 0.9995);
+    let ends: Vec<String> =
+        ends.map(|(what, size)| format!("{what} of more than {:.1} points", size * 100.0 + 0.0)).collect();
+    Some(format!("Ruled out: {}.", if ends.is_empty() { "nothing".to_owned() } else { ends.join(", and ") }))
+}
+
+pub fn missing(comparison: &Comparison) -> Option<String> {
+    let sum = |side: usize| comparison.headline_tasks().map(|task| task.missing[side]).sum::<u32>();
+    (sum(0) + sum(1) > 0 && comparison.decided.is_some()).then(|| {
+        format!(
+            "Missing: {} in {} and {} in {}. The verdict and the interval count each against the arm that leads.",
+            count(sum(0) as usize, "trial"),
+            comparison.arm,
+            sum(1),
+            comparison.against
+        )
+    })
+}
+
+impl Results {
+    /// The one sentence. `None` if there is only one arm.
+    pub(super) fn headline(&self) -> Option<String> {
+        let headline = self.analysis.comparisons.first()?;
+        let notes = [
+            self.plan.simulated.then(|| "simulated".to_owned()),
+            headline.noise_control.then(|| "noise control".to_owned()),
+            self.never_invoked().map(|trials| format!("skill invoked in 0 of {}", count(trials, "trial"))),
+            self.analysis.checks_changed.then(|| "checks changed after the results were seen".to_owned()),
+        ];
+        let cost = match headline.ratios[&Measure::Cost] {
+            _ if headline.decided.is_none() => String::new(),
+            Some(usage) => format!(", at {:.2} times the cost", usage.ratio.ratio),
+            None => ", at an unknown cost".to_owned(),
+        };
+        let notes: Vec<String> = notes.into_iter().flatten().collect();
+        Some(format!("{}{cost}; {}.", finding(headline, &notes), self.advice(headline)))
+    }
+
+    /// The trials of the headline's arm, if it has a skill that none of them invoked.
+    fn never_invoked(&self) -> Option<usize> {
+        let skill = self.analysis.arms[self.analysis.comparisons.first()?.arm].skill?;
+        (skill.invoked == 0 && skill.of > 0).then_some(skill.of)
+    }
+
+    fn advice(&self, headline: &Comparison) -> String {
+        let [gains, losses] = Direction::BOTH.map(|direction| !shown(headline, direction).is_empty());
+        let failed = self.analysis.gates.iter().find(|gate| gate.result == crate::decision::Ruling::NotMet);
+        let rounds =
+            self.analysis.more_rounds.and_then(|more| more.to_confirm).filter(|&n| n <= MAX_SUGGESTED);
+        match headline.verdict {
+            Verdict::Incomplete if self.analysis.complete => {
+                "find out why its trials could not be scored".into()
+            }
+            Verdict::Incomplete => "go on with `pairtrial run --resume`".into(),
+            Verdict::Inconclusive if headline.noise_control => {
+                "that is as it should be, with the same files in both".into()
+            }
+            _ if headline.noise_control => {
+                "both have the same files, so this is the false verdict that up to 1 batch in 20 gives".into()
+            }
+            _ if headline.rests_on_limits => {
+                "this rests on timeouts or other limits, so check that they are fair".into()
+            }
+            Verdict::Worse => "read its failed trials before you ship it".into(),
+            _ if losses => "fix that loss before you ship it".into(),
+            _ if let Some(gate) = failed => format!("it does not meet the gate {}", gate.gate),
+            Verdict::Better => "keep the change".into(),
+            Verdict::Inconclusive if gains => "keep the change if that is what it was for".into(),
+            Verdict::Inconclusive if self.never_invoked().is_some() => {
+                "work on the skill's description first".into()
+            }
+            Verdict::Inconclusive if rounds.is_some() => {
+                "run more rounds if a difference of this size matters".into()
+            }
+            Verdict::Inconclusive => {
+                "more rounds are unlikely to settle it, so try tasks that need the change".into()
+            }
+        }
+    }
+
+    /// The lines under the headline.
+    pub(super) fn grounds(&self) -> Vec<String> {
+        let Some((headline, others)) = self.analysis.comparisons.split_first() else { return Vec::new() };
+        let mut lines: Vec<String> = self.analysis.gates.iter().map(gate).collect();
+        lines.extend(self.decision(headline));
+        lines.extend(ruled_out(headline));
+        lines.extend(self.more_rounds(headline));
+        lines.extend(missing(headline));
+        if headline.rests_on_limits {
+            lines.push(
+                "The verdict would fall if the trials that timed out, or hit another limit, had passed."
+                    .to_owned(),
+            );
+        }
+        let flagged = headline.tasks.iter().filter(|task| task.p_adjusted.is_some_and(|p| reaches(p, ALPHA)));
+        let flagged: Vec<String> = flagged.filter(|task| task.flag.is_some()).map(with_counts).collect();
+        if !flagged.is_empty() && headline.headline_tasks().count() > 1 {
+            lines.push(format!("Tasks that differ, after Holm's correction: {}.", some_of(&flagged)));
+        }
+        lines.extend(self.screening(headline));
+        lines.extend(other_tasks(headline));
+        lines.extend(usage(headline));
+        lines.extend(others.iter().map(|other| format!("Also, {}.", aside(other))));
+        lines
+    }
+
+    fn decision(&self, headline: &Comparison) -> Vec<String> {
+        let Some(decided) = headline.decided else { return Vec::new() };
+        let why = match decided.reason {
+            Reason::Verdict | Reason::LastRound => "",
+            Reason::Futility => ", when a verdict had become unlikely",
+            Reason::Gates => ", when every gate was decided",
+        };
+        let test =
+            format!("mid-p {}, where a verdict needs {}", p_value(Some(decided.p_mid)), level(decided.level));
+        let mut lines =
+            vec![format!("Decided after round {} of {}{why}: {test}.", decided.round, self.plan.rounds())];
+        if let Some((difference, interval)) =
+            headline.difference.zip(headline.interval).filter(|_| headline.rounds > decided.round)
+        {
+            lines.push(format!(
+                "Over all {} rounds it is {} points (interval {}). Rounds after the decision give figures, but no new verdict.",
+                headline.rounds,
+                points(difference),
+                span(interval)
+            ));
+        }
+        lines
+    }
+
+    fn more_rounds(&self, headline: &Comparison) -> Option<String> {
+        let more = self.analysis.more_rounds.filter(|_| !headline.noise_control)?;
+        let price = |rounds: u32| {
+            more.usd_per_round.map_or("an unknown amount".to_owned(), |each| {
+                format!("about {}", usd(each * f64::from(rounds)))
+            })
+        };
+        let plan = match more.to_confirm.filter(|&rounds| rounds <= MAX_SUGGESTED) {
+            None => format!(
+                "Even {MAX_SUGGESTED} would be unlikely to find a difference as small as the one seen."
+            ),
+            Some(rounds) if more.new_batch => format!(
+                "This batch has had its one look. To find a difference like the one seen, start another with --samples {rounds} and a new --out, for {}.",
+                price(rounds)
+            ),
+            Some(rounds) => format!(
+                "To find a difference like the one seen: `pairtrial run --resume --samples {rounds}`, for {} more at most.",
+                price(rounds - headline.rounds)
+            ),
+        };
+        let aim = if self.plan.design.target.is_empty() && headline.tasks.len() > 2 {
+            " If the change is aimed at a few tasks, a new batch with --target needs far fewer runs."
+        } else {
+            ""
+        };
+        Some(format!("More rounds cost {} each. {plan}{aim}", price(1)))
+    }
+
+    fn screening(&self, headline: &Comparison) -> Vec<String> {
+        let guards = headline.tasks.iter().filter(|task| task.guard).count();
+        if headline.screening.is_empty() && guards > 0 && headline.decided.is_some() {
+            return vec![format!("Screening: of {}, none did worse in two rounds.", count(guards, "guard"))];
+        }
+        let line = |unit: &Screening| {
+            format!(
+                "Screening: {} looked {}, which fresh trials {} ({}/{} against {}/{}, p {}).",
+                unit_name(unit),
+                unit.suspected.as_str(),
+                if unit.confirmed { "confirmed" } else { "did not confirm" },
+                unit.passed[0],
+                unit.of[0],
+                unit.passed[1],
+                unit.of[1],
+                p_value(Some(unit.p_adjusted))
+            )
+        };
+        headline.screening.iter().map(line).collect()
+    }
+}
+
+fn level(level: f64) -> String {
+    if level < 0.001 { format!("{level:.1e} or less") } else { format!("{level:.3} or less") }
+}
+
+fn other_tasks(headline: &Comparison) -> Option<String> {
+    let other = headline.other_tasks.filter(|_| headline.verdict.direction().is_some())?;
+    let claim = match other.units {
+        _ if reaches(other.p, ALPHA) => "the difference is broad, so it may carry over to similar ones",
+        ..FEWEST_UNITS => "too few tasks to say, however often they are repeated",
+        _ => "it is not shown to carry over",
+    };
+    Some(format!(
+        "Other tasks: {claim} ({}, one for each task: {} up, {} down, p {}).",
+        count(other.units, "unit"),
+        other.gained,
+        other.lost,
+        p_value(Some(other.p))
+    ))
+}
+
+fn usage(headline: &Comparison) -> Option<String> {
+    let one = |measure: Measure| match headline.ratios[&measure] {
+        None => format!("{} unknown", measure.as_str()),
+        Some(usage) => {
+            let interval = usage.ratio.interval.map(|[low, high]| format!("{low:.2} to {high:.2}"));
+            let lacking = (usage.left_out > 0).then(|| format!("without {}", count(usage.left_out, "trial")));
+            let notes: Vec<String> = interval.into_iter().chain(lacking).collect();
+            let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
+            format!("{} {:.2}{notes}", measure.as_str(), usage.ratio.ratio)
+        }
+    };
+    headline.decided.map(|_| format!("Ratios to {}: {}.", headline.against, Measure::ALL.map(one).join(", ")))
+}
