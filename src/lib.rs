@@ -29,6 +29,7 @@ mod store;
 mod task;
 mod text;
 mod trace;
+mod traces;
 mod trial;
 mod world;
 

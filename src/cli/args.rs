@@ -12,7 +12,7 @@ use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS};
 const GROUPS: [(&str, &[&str]); 4] = [
     ("Start", &["demo"]),
     ("Measure", &["check", "plan", "run"]),
-    ("Read", &["report"]),
+    ("Read", &["report", "traces"]),
     ("Improve", &["regrade"]),
 ];
 
@@ -43,6 +43,8 @@ pub enum Command {
     Run(Flags),
     /// Print the report of a batch
     Report(ReportFlags),
+    /// Capture and compare production logs
+    Traces(super::traces::TracesFlags),
     /// Grade a batch again from its evidence, with the checks as they are now
     Regrade(RegradeFlags),
 }

@@ -6,6 +6,7 @@ mod login;
 mod measure;
 mod read;
 mod resolve;
+mod traces;
 
 use std::process::ExitCode;
 
@@ -27,6 +28,8 @@ enum Exit {
     Failed = 1,
     BadInput = 2,
     Incomplete = 3,
+    GateNotMet = 4,
+    GateUndecided = 5,
     Interrupted = 130,
 }
 
@@ -106,6 +109,7 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
             let how = show(&flags.choice, flags.format.unwrap_or(implied));
             read::report(store(&flags.choice)?, how, flags.output.as_deref(), &interrupts).await
         }
+        Some(Command::Traces(flags)) => traces::run(flags, &interrupts).await,
         Some(Command::Regrade(flags)) => {
             let how = show(&flags.choice, Format::Text);
             read::regrade(store(&flags.choice)?, &flags.tasks_dir, None, how, &interrupts).await

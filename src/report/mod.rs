@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use self::markdown::markdown;
 pub use self::plan::{plan_json, plan_text};
 pub use self::smoke::smoke;
+pub use self::table::Table;
 pub use self::text::text;
 use crate::analysis::{Analysis, Comparison};
 

@@ -16,4 +16,5 @@ mod supervision;
 #[path = "../support/mod.rs"]
 mod support;
 mod tasks;
+mod traces;
 mod validity;

@@ -1,0 +1,160 @@
+//! `traces capture`, `traces compare` and `traces report`.
+
+mod flags;
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+pub use self::flags::TracesFlags;
+use self::flags::{Action, CaptureFlags, Common, CompareFlags, ReportFlags};
+use super::Exit;
+use crate::console;
+use crate::error::{Error, Result, refuse};
+use crate::fs::{self, Stored};
+use crate::git::Repository;
+use crate::id::{folder_name, sha256};
+use crate::process::Interrupts;
+use crate::store::State;
+use crate::text::head;
+use crate::traces::{
+    Capture, Comparison, Filters, Folder, Input, Report, Thresholds, Verdict, Window, show, time,
+};
+
+const DEFAULT_DAYS: u32 = 7;
+
+pub async fn run(flags: &TracesFlags, interrupts: &Interrupts) -> Result<Exit> {
+    match &flags.action {
+        Action::Capture(flags) => capture(flags, interrupts).await,
+        Action::Compare(flags) => compare(flags, interrupts).await,
+        Action::Report(flags) => report(flags, interrupts).await,
+    }
+}
+
+async fn capture(flags: &CaptureFlags, interrupts: &Interrupts) -> Result<Exit> {
+    let folder = folder(&flags.common)?;
+    let thresholds = flags.thresholds.as_deref().map(Thresholds::load).transpose()?.unwrap_or_default();
+    folder.vet(&flags.label)?;
+    let input = input(flags, &folder, interrupts).await?;
+    let capture = Capture {
+        run_id: folder.id.clone(),
+        label: flags.label.clone(),
+        window: window(flags, &input)?,
+        filters: Filters {
+            source: flags.source.clone(),
+            exclude_source: flags.exclude_source.clone(),
+            chat_id: flags.chat_id.clone(),
+            arm: flags.arm.clone(),
+        },
+        thresholds,
+        recovery_window_ms: flags.recovery_window_ms,
+    };
+    let snapshot = unless_interrupted(interrupts, move || capture.take(input)).await?;
+    let (file, replaced) = folder.save(&snapshot).map_err(Error::into_input)?;
+    snapshot.input.first_bad_lines.iter().for_each(console::warn);
+    warn(&snapshot.caveats(), snapshot.simulated);
+    let exit = print(&flags.common, &snapshot, show::snapshot, snapshot.release_slo.ruling.verdict());
+    console::note(format_args!("snapshot{}: {}", if replaced { " replaced" } else { "" }, file.display()));
+    exit
+}
+
+async fn compare(flags: &CompareFlags, interrupts: &Interrupts) -> Result<Exit> {
+    let (folder, method) = (folder(&flags.common)?, flags.method.resolve());
+    let (before, after) = (folder.find("--before", &flags.before)?, folder.find("--after", &flags.after)?);
+    let comparison =
+        unless_interrupted(interrupts, move || Ok(Comparison::of(&before, &after, method))).await?;
+    warn(&comparison.warnings, comparison.simulated);
+    print(&flags.common, &comparison, show::comparison, comparison.ruling.verdict())
+}
+
+async fn report(flags: &ReportFlags, interrupts: &Interrupts) -> Result<Exit> {
+    let (folder, method) = (folder(&flags.common)?, flags.method.resolve());
+    let (report, folder) =
+        unless_interrupted(interrupts, move || Ok((Report::of(&folder, method)?, folder))).await?;
+    let file = folder.save_report(&report).map_err(Error::into_input)?;
+    report.comparisons.iter().for_each(|keyed| warn(&keyed.comparison.warnings, keyed.comparison.simulated));
+    let exit = print(&flags.common, &report, show::report, report.ruling.verdict());
+    console::note(format_args!("report: {}", file.display()));
+    exit
+}
+
+fn folder(common: &Common) -> Result<Folder> {
+    let output_dir = common.output_dir.clone().map_or_else(default_output_dir, Ok)?;
+    Ok(Folder::new(&output_dir, common.run_id.clone()))
+}
+
+/// One for each repository, so that two projects never share a `before`, and outside it, so that it stays clean.
+fn default_output_dir() -> Result<PathBuf> {
+    let Some(state) = State::root() else {
+        refuse!("neither XDG_STATE_HOME nor HOME is set; name a folder with --output-dir");
+    };
+    let here = fs::resolve(Path::new("."))?;
+    let project = if let Ok(Ok(repository)) = Repository::enclosing(&here) { repository.root } else { here };
+    let name = folder_name(head(&project.file_name().unwrap_or_default().to_string_lossy(), 16));
+    let digest = sha256(project.as_os_str().as_encoded_bytes());
+    Ok(state.join("traces").join(format!("{name}-{}", head(&digest, 8))))
+}
+
+async fn input(flags: &CaptureFlags, folder: &Folder, interrupts: &Interrupts) -> Result<Input> {
+    let Some(path) = flags.input.as_ref().or(flags.dir.as_ref()) else { refuse!("name --input or --dir") };
+    let shown = path.display();
+    if Input::is_batch(path) {
+        if fs::resolve(&folder.root)?.starts_with(fs::resolve(path)?) {
+            refuse!("the snapshot would be written into the batch {shown}; name an --output-dir outside it");
+        }
+        return Input::batch(path, flags.arm.as_deref(), interrupts).await;
+    }
+    Ok(match flags.dir {
+        _ if flags.arm.is_some() => {
+            refuse!("--arm is for a batch, and {shown} is none; filter a log with --source")
+        }
+        Some(_) if path.is_file() => refuse!("--dir {shown} is a file; name it with --input"),
+        Some(_) => Input::Daily(path.clone()),
+        None if path.as_os_str() == "-" && std::io::stdin().is_terminal() => {
+            refuse!("--input - reads a pipe, and stdin is a terminal; pipe a log in, or name its file")
+        }
+        None if path.as_os_str() == "-" => Input::Stream(Box::new(std::io::stdin())),
+        None if path.is_dir() => {
+            refuse!("--input {shown} is a folder, and not a batch; name a folder of logs with --dir")
+        }
+        None => Input::File(path.clone()),
+    })
+}
+
+fn window(flags: &CaptureFlags, input: &Input) -> Result<Window> {
+    let days = flags.days.or(matches!(input, Input::Daily(_)).then_some(DEFAULT_DAYS));
+    let back = |days| flags.until.unwrap_or_else(time::now) - i64::from(days) * time::DAY;
+    let (since, until) = (flags.since.or(days.map(back)), flags.until);
+    if let Some((since, until)) = since.zip(until).filter(|(since, until)| since > until) {
+        refuse!("--since {} is later than --until {}; swap them", time::show(since), time::show(until));
+    }
+    Ok(Window { since, until })
+}
+
+/// Does `work`, which must write nothing, on a thread that an interrupt abandons. Asking it to stop
+/// would not do, as a read from a silent pipe never returns.
+async fn unless_interrupted<T: Send + 'static>(
+    interrupts: &Interrupts,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || drop(sender.send(work())));
+    tokio::select! {
+        // First, since Ctrl-C also ends whatever fills our pipe, and that looks like the end of the log.
+        biased;
+        () = interrupts.reach(1) => Err(Error::Interrupted),
+        done = receiver => done.unwrap_or_else(|_| Err(Error::Internal("the work ended early".to_owned()))),
+    }
+}
+
+fn warn(warnings: &[String], simulated: bool) {
+    warnings.iter().for_each(|warning| console::warn(format_args!("{warning}{}", show::mark(simulated))));
+}
+
+fn print<T: Stored>(common: &Common, result: &T, text: fn(&T) -> String, verdict: Verdict) -> Result<Exit> {
+    console::result(&if common.json { fs::to_json(&fs::versioned(result))? } else { text(result) })?;
+    Ok(match verdict {
+        Verdict::Failed if common.enforce => Exit::GateNotMet,
+        Verdict::Inconclusive if common.enforce => Exit::GateUndecided,
+        _ => Exit::Done,
+    })
+}
