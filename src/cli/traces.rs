@@ -50,7 +50,7 @@ async fn capture(flags: &CaptureFlags, interrupts: &Interrupts) -> Result<Exit> 
     };
     let snapshot = unless_interrupted(interrupts, move || capture.take(input)).await?;
     let (file, replaced) = folder.save(&snapshot).map_err(Error::into_input)?;
-    snapshot.input.first_bad_lines.iter().for_each(console::warn);
+    snapshot.input.first_bad_lines.iter().for_each(|line| console::warn(format_args!("skipped {line}")));
     warn(&snapshot.caveats(), snapshot.simulated);
     let exit = print(&flags.common, &snapshot, show::snapshot, snapshot.release_slo.ruling.verdict());
     console::note(format_args!("snapshot{}: {}", if replaced { " replaced" } else { "" }, file.display()));

@@ -25,7 +25,7 @@ pub struct Report {
     #[serde(flatten)]
     pub ruling: Ruling,
     /// In the order of capture.
-    snapshots: Vec<Label>,
+    pub snapshots: Vec<Label>,
     summary: Changed,
     pub comparisons: Vec<Keyed>,
 }

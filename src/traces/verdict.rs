@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::some_of;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
@@ -57,5 +59,15 @@ impl Ruling {
 
 /// One reason that names all of `items`, or no reason if there are none.
 pub fn naming<S: AsRef<str>>(items: &[S], reason: impl FnOnce(String) -> String) -> Vec<String> {
-    if items.is_empty() { Vec::new() } else { vec![reason(crate::text::some_of(items))] }
+    if items.is_empty() { Vec::new() } else { vec![reason(listed(items))] }
+}
+
+/// As a sentence lists them: `a, b and c`.
+pub fn listed<S: AsRef<str>>(items: &[S]) -> String {
+    match items {
+        [first @ .., last] if (1..5).contains(&first.len()) => {
+            format!("{} and {}", some_of(first), last.as_ref())
+        }
+        _ => some_of(items),
+    }
 }

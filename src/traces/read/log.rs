@@ -61,7 +61,7 @@ pub fn read(stream: impl Read, name: &Path, origin: &mut Origin, sink: &mut Sink
         }
         let mended;
         let row = match Row::parse(text) {
-            Err(_) if text.contains('\\') => {
+            Err(_) if [r"\u", "NaN", "Infinity"].iter().any(|sign| text.contains(sign)) => {
                 mended = mend(text);
                 Row::parse(&mended)
             }

@@ -139,14 +139,21 @@ fn explain(error: &serde_json::Error) -> String {
     }
 }
 
-/// Replaces each half of a surrogate pair that stands alone, as JavaScript leaves them when it cuts a string.
-pub fn mend(line: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}")
-            .expect("a valid constant")
+/// Makes JSON of what loggers take for it: JavaScript's halves of a surrogate pair, left where it
+/// cut a string, and Python's `NaN` and `Infinity`, which are absent numbers.
+pub fn mend(line: &str) -> String {
+    // In each, the group is what must be stepped over.
+    static FAULTS: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| {
+        [
+            (r"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", r"\ufffd"),
+            (r#"("(?:[^"\\]|\\.)*"?)|NaN|-?Infinity"#, "null"),
+        ]
+        .map(|(pattern, fix)| (Regex::new(pattern).expect("a valid constant"), fix))
     });
-    ESCAPE
-        .replace_all(line, |found: &Captures| found.get(1).map_or(r"\ufffd", |kept| kept.as_str()).to_owned())
+    FAULTS.iter().fold(line.to_owned(), |line, (fault, fix)| {
+        let keep_or_fix = |found: &Captures| found.get(1).map_or(*fix, |kept| kept.as_str()).to_owned();
+        fault.replace_all(&line, keep_or_fix).into_owned()
+    })
 }
 
 #[cfg(test)]

@@ -7,12 +7,12 @@ use jiff::tz::Offset;
 
 pub const DAY: i64 = 86_400_000;
 
-/// An ISO 8601 time. A date alone stands for `hour_if_none` on that day.
-fn iso(text: &str, hour_if_none: Time) -> Option<i64> {
+/// An ISO 8601 time. A date alone stands for `time_of_day` on that day.
+fn iso(text: &str, time_of_day: Time) -> Option<i64> {
     let pieces = Pieces::parse(text).ok()?;
     // A zone's name alone, as in `[Asia/Tokyo]`, would need a database that we do not carry.
     let unnamed = pieces.time_zone_annotation().is_none().then_some(Offset::UTC);
-    let civil = pieces.date().to_datetime(pieces.time().unwrap_or(hour_if_none));
+    let civil = pieces.date().to_datetime(pieces.time().unwrap_or(time_of_day));
     Some(pieces.to_numeric_offset().or(unnamed)?.to_timestamp(civil).ok()?.as_millisecond())
 }
 
@@ -21,7 +21,7 @@ pub fn of_row(text: &str) -> Option<i64> {
     iso(text.strip_suffix(" UTC").unwrap_or(text), Time::MIN)
 }
 
-fn bound(text: &str, hour_if_none: Time) -> Result<i64, &'static str> {
+fn bound(text: &str, time_of_day: Time) -> Result<i64, &'static str> {
     let text = text.trim();
     let time = match text.parse::<i64>() {
         // As milliseconds these fall in early 1970, which no one means.
@@ -29,7 +29,7 @@ fn bound(text: &str, hour_if_none: Time) -> Result<i64, &'static str> {
             return Err("expected milliseconds, not seconds, or a date with dashes such as 2026-03-02");
         }
         Ok(number) => Timestamp::from_millisecond(number).ok().map(|_| number),
-        Err(_) => iso(text, hour_if_none),
+        Err(_) => iso(text, time_of_day),
     };
     time.ok_or("expected a time such as 2026-03-02T09:00:00Z, a date, or milliseconds since 1970")
 }

@@ -2,12 +2,12 @@
 
 use super::{UNKNOWN, amount, mark, outcome, percent, rounded, sentence};
 use crate::report::Table;
-use crate::text::{count, some_of};
+use crate::text::count;
 use crate::traces::compare::{Change, Comparison, Gate, MIN_LATENCIES, Rule};
-use crate::traces::metric::{Metric, titles};
+use crate::traces::metric::{Metric, Tokens, titles};
 use crate::traces::numbers::round;
 use crate::traces::report::{Keyed, Report};
-use crate::traces::verdict::Verdict;
+use crate::traces::verdict::{Verdict, listed, naming};
 
 pub fn comparison(comparison: &Comparison) -> String {
     let Comparison { before, after, summary, simulated, .. } = comparison;
@@ -17,8 +17,11 @@ pub fn comparison(comparison: &Comparison) -> String {
     }
     passed += &match summary.significant_improvements.as_slice() {
         [] => ", and has no significant improvement".to_owned(),
-        better => format!(", and is significantly better on {}", some_of(&titles(better))),
+        better => format!(", and is significantly better on {}", listed(&titles(better))),
     };
+    let costs = [(Metric::Latency(50), "latency"), (Metric::Tokens(Tokens::Total), "tokens")];
+    let unknown = costs.iter().filter(|(metric, _)| summary.unknown.contains(metric)).map(|&(_, name)| name);
+    passed.extend(naming(&Vec::from_iter(unknown), |names| format!("; the change in {names} is unknown")));
     let lead = sentence(&comparison.ruling, *simulated, passed);
     if before.records_total == 0 || after.records_total == 0 {
         return lead;
@@ -26,7 +29,7 @@ pub fn comparison(comparison: &Comparison) -> String {
     let mut parts = vec![lead, changes(comparison).text()];
     parts.extend(comparison.superiority_gate.as_ref().map(|checks| gate(checks, *simulated).text()));
     let mut notes = format!(
-        "Reading this{}: ~ is within chance. p is exact for rates, and Holm p allows for the {}.",
+        "Key{}: ~ is within chance. p is exact for rates, and Holm p allows for the {}.",
         mark(*simulated),
         count(comparison.comparisons.iter().filter_map(Change::p).count(), "test"),
     );
@@ -57,7 +60,10 @@ fn changes(comparison: &Comparison) -> Table {
     for change in comparison.comparisons.iter().filter(shown) {
         let metric = change.metric;
         let interval = match change.ci95 {
-            [Some(low), Some(high)] => format!("{} to {}", signed(metric, low), signed(metric, high)),
+            // Rates of 0% or 100% give an interval of no width, which would read as certainty.
+            [Some(low), Some(high)] if high - low > 1e-5 => {
+                format!("{} to {}", signed(metric, low), signed(metric, high))
+            }
             _ => String::new(),
         };
         table.row([
@@ -132,6 +138,12 @@ pub fn report(report: &Report) -> String {
         }
     }
     let mut parts = vec![sentence(&report.ruling, report.simulated, passed)];
+    if report.comparisons.is_empty() {
+        parts.push(format!(
+            "This run has {}. Capture the snapshot that is missing, or compare any two with `pairtrial traces compare`.",
+            listed(&report.snapshots)
+        ));
+    }
     parts.extend([steps, moves].iter().filter(|table| !table.is_empty()).map(Table::text));
     parts.join("\n\n")
 }
