@@ -96,6 +96,9 @@ fn default_output_dir() -> Result<PathBuf> {
 
 async fn input(flags: &CaptureFlags, folder: &Folder, interrupts: &Interrupts) -> Result<Input> {
     let Some(path) = flags.input.as_ref().or(flags.dir.as_ref()) else { refuse!("name --input or --dir") };
+    // `run` prints the path of a batch's report, so that is what people paste.
+    let path =
+        path.parent().filter(|batch| path.ends_with("report.md") && Input::is_batch(batch)).unwrap_or(path);
     let shown = path.display();
     if Input::is_batch(path) {
         if fs::resolve(&folder.root)?.starts_with(fs::resolve(path)?) {
@@ -108,7 +111,7 @@ async fn input(flags: &CaptureFlags, folder: &Folder, interrupts: &Interrupts) -
             refuse!("--arm is for a batch, and {shown} is none; filter a log with --source")
         }
         Some(_) if path.is_file() => refuse!("--dir {shown} is a file; name it with --input"),
-        Some(_) => Input::Daily(path.clone()),
+        Some(_) => Input::Daily(path.to_owned()),
         None if path.as_os_str() == "-" && std::io::stdin().is_terminal() => {
             refuse!("--input - reads a pipe, and stdin is a terminal; pipe a log in, or name its file")
         }
@@ -116,7 +119,7 @@ async fn input(flags: &CaptureFlags, folder: &Folder, interrupts: &Interrupts) -
         None if path.is_dir() => {
             refuse!("--input {shown} is a folder, and not a batch; name a folder of logs with --dir")
         }
-        None => Input::File(path.clone()),
+        None => Input::File(path.to_owned()),
     })
 }
 

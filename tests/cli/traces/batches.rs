@@ -71,7 +71,7 @@ fn figures_of_a_simulated_batch_say_so_and_prompt_tokens_count_the_cache() {
     );
     for args in [
         "capture --input ../out --arm base --label overall_start",
-        "capture --input ../out --arm candidate --label overall_end",
+        "capture --input ../out/report.md --arm candidate --label overall_end",
         "compare --before overall_start --after overall_end --superiority-gate",
         "report",
     ] {
