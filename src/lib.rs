@@ -31,6 +31,7 @@ mod store;
 mod task;
 mod text;
 mod trace;
+mod traces;
 mod trial;
 mod world;
 

@@ -13,7 +13,7 @@ use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS};
 const GROUPS: [(&str, &[&str]); 4] = [
     ("Start", &["demo"]),
     ("Measure", &["check", "plan", "run"]),
-    ("Read", &["report", "compare"]),
+    ("Read", &["report", "compare", "traces"]),
     ("Improve", &["regrade"]),
 ];
 
@@ -46,6 +46,8 @@ pub enum Command {
     Report(ReportFlags),
     /// Compare a batch with an earlier one, or with a baseline file
     Compare(CompareFlags),
+    /// Capture and compare production logs
+    Traces(super::traces::TracesFlags),
     /// Grade a batch again from its evidence, with the checks as they are now
     Regrade(RegradeFlags),
 }

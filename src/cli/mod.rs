@@ -8,6 +8,7 @@ mod login;
 mod measure;
 mod read;
 mod resolve;
+mod traces;
 
 use std::process::ExitCode;
 
@@ -111,6 +112,7 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
             let how = show(&flags.choice, flags.format.unwrap_or(implied));
             read::report(store(&flags.choice)?, how, flags.output.as_deref(), &interrupts).await
         }
+        Some(Command::Traces(flags)) => traces::run(flags, &interrupts).await,
         Some(Command::Regrade(flags)) => {
             let how = show(&flags.choice, Format::Text);
             read::regrade(store(&flags.choice)?, &flags.tasks_dir, None, how, &interrupts).await

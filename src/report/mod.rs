@@ -15,6 +15,7 @@ pub use self::across::across;
 pub use self::markdown::markdown;
 pub use self::plan::{plan_json, plan_text};
 pub use self::smoke::smoke;
+pub use self::table::Table;
 pub use self::text::text;
 use crate::analysis::Analysis;
 use crate::id::short;

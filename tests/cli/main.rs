@@ -19,5 +19,6 @@ mod supervision;
 #[path = "../support/mod.rs"]
 mod support;
 mod tasks;
+mod traces;
 mod validity;
 mod verdict;
