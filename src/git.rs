@@ -83,6 +83,11 @@ impl Repository {
         Ok(id.ok().map(|id| String::from_utf8_lossy(&id).trim().to_owned()).filter(|id| !id.starts_with('^')))
     }
 
+    /// Whether the checkout has changes or untracked files.
+    pub fn is_dirty(&self) -> Result<bool> {
+        Ok(!self.read(&["status", "--porcelain"])?.is_empty())
+    }
+
     /// The short names of the branches and tags.
     pub fn ref_names(&self) -> Result<Vec<String>> {
         let names = self.read(&["for-each-ref", "--format=%(refname:short)"])?;

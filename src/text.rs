@@ -1,5 +1,10 @@
 //! Text on its way in from files, and on its way out to people.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
 /// Decodes a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark.
 /// The error is the line of the first bad byte.
 pub fn decode(bytes: &[u8]) -> Result<String, usize> {
@@ -20,6 +25,17 @@ fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, usize>
         text.push(decoded.map_err(|_| text.split('\n').count())?);
     }
     if odd_byte.is_empty() { Ok(text) } else { Err(text.split('\n').count()) }
+}
+
+/// JSON as JavaScript writes it: it cuts strings between the halves of a surrogate pair, and `serde_json` rejects that.
+pub fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\\\";
+        Regex::new(pattern).expect("a valid constant")
+    });
+    ESCAPE.replace_all(text, |found: &Captures| {
+        if found.get(1).is_some() { "\u{fffd}" } else { &found[0] }.to_owned()
+    })
 }
 
 /// Spells out the characters that could steer a terminal or reorder a line. Newlines stay.

@@ -12,10 +12,8 @@ use crate::console;
 use crate::error::{Error, Result, refuse};
 use crate::fs::{self, Stored};
 use crate::git::Repository;
-use crate::id::{folder_name, sha256};
 use crate::process::Interrupts;
 use crate::store::State;
-use crate::text::head;
 use crate::traces::{
     Capture, Comparison, Filters, Folder, Input, Report, Thresholds, Verdict, Window, show, time,
 };
@@ -89,9 +87,7 @@ fn default_output_dir() -> Result<PathBuf> {
     };
     let here = fs::resolve(Path::new("."))?;
     let project = if let Ok(Ok(repository)) = Repository::enclosing(&here) { repository.root } else { here };
-    let name = folder_name(head(&project.file_name().unwrap_or_default().to_string_lossy(), 16));
-    let digest = sha256(project.as_os_str().as_encoded_bytes());
-    Ok(state.join("traces").join(format!("{name}-{}", head(&digest, 8))))
+    Ok(state.join("traces").join(State::name_for(&project)))
 }
 
 async fn input(flags: &CaptureFlags, folder: &Folder, interrupts: &Interrupts) -> Result<Input> {

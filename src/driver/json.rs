@@ -1,11 +1,11 @@
 //! One line of an agent's JSON, read in bounded memory however the agent wrote it.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use memchr::{memchr, memchr2, memchr3_iter};
-use regex::{Captures, Regex};
 use serde_json::Value;
+
+use crate::text::without_lone_surrogates;
 
 /// A parsed value takes some forty times the room of `0,`.
 const MAX_VALUES: usize = 100_000;
@@ -58,17 +58,6 @@ fn abridge(json: &[u8], longest: usize) -> Option<Vec<u8>> {
         rest = inside.get(end + 1..).unwrap_or_default();
     }
     (values <= MAX_VALUES).then_some(out)
-}
-
-/// JavaScript cuts strings between the halves of a surrogate pair, and `serde_json` rejects that.
-fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\\\";
-        Regex::new(pattern).expect("a valid constant")
-    });
-    ESCAPE.replace_all(text, |found: &Captures| {
-        if found.get(1).is_some() { "\u{fffd}" } else { &found[0] }.to_owned()
-    })
 }
 
 #[cfg(test)]

@@ -40,9 +40,13 @@ impl State {
         let Some(root) = State::root() else {
             refuse!("neither XDG_STATE_HOME nor HOME is set; name a batch folder with --out");
         };
-        let name = folder_name(head(&repo.file_name().unwrap_or_default().to_string_lossy(), 16));
-        let folder = format!("{name}-{}", head(&sha256(repo.as_os_str().as_encoded_bytes()), 8));
-        fs::resolve(&root.join(folder)).map(State)
+        fs::resolve(&root.join(State::name_for(repo))).map(State)
+    }
+
+    /// A folder's name that is readable, and is this project's alone.
+    pub fn name_for(project: &Path) -> String {
+        let name = folder_name(head(&project.file_name().unwrap_or_default().to_string_lossy(), 16));
+        format!("{name}-{}", head(&sha256(project.as_os_str().as_encoded_bytes()), 8))
     }
 
     /// Named after the plan's hash, so that repeating a command resumes its batch. A rehearsal with

@@ -142,18 +142,11 @@ fn explain(error: &serde_json::Error) -> String {
 /// Makes JSON of what loggers take for it: JavaScript's halves of a surrogate pair, left where it
 /// cut a string, and Python's `NaN` and `Infinity`, which are absent numbers.
 pub fn mend(line: &str) -> String {
-    // In each, the group is what must be stepped over.
-    static FAULTS: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| {
-        [
-            (r"(?i)(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", r"\ufffd"),
-            (r#"("(?:[^"\\]|\\.)*"?)|NaN|-?Infinity"#, "null"),
-        ]
-        .map(|(pattern, fix)| (Regex::new(pattern).expect("a valid constant"), fix))
-    });
-    FAULTS.iter().fold(line.to_owned(), |line, (fault, fix)| {
-        let keep_or_fix = |found: &Captures| found.get(1).map_or(*fix, |kept| kept.as_str()).to_owned();
-        fault.replace_all(&line, keep_or_fix).into_owned()
-    })
+    // The group is a string, which must be stepped over.
+    static NO_NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"("(?:[^"\\]|\\.)*"?)|NaN|-?Infinity"#).expect("a valid constant"));
+    let keep_or_fix = |found: &Captures| found.get(1).map_or("null", |kept| kept.as_str()).to_owned();
+    NO_NUMBER.replace_all(&crate::text::without_lone_surrogates(line), keep_or_fix).into_owned()
 }
 
 #[cfg(test)]
