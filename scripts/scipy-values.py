@@ -89,7 +89,7 @@ def ratio(tasks: Sequence[Sequence[Floats]]) -> list[float]:
 
 
 def sign_flip(differences: Sequence[int]) -> float:
-    test = stats.permutation_test((differences,), np.sum, permutation_type="samples", n_resamples=np.inf)
+    test = stats.permutation_test(np.array([differences]), np.sum, permutation_type="samples", n_resamples=2**20)
     return float(test.pvalue)
 
 

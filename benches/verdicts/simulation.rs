@@ -96,7 +96,7 @@ impl Setup {
         let (protocol, mut table) = (self.protocol(), Table::new(self.rates.len()));
         let (mut hits, mut runs) = ([0u32; N], 0);
         for seed in 0..batches() {
-            self.draw(seed, protocol.round(&protocol.all_rounds), &mut table);
+            self.draw(seed, *protocol.all_rounds.iter().max().unwrap(), &mut table);
             let Progress::Decided(decision) = protocol.replay(&table) else {
                 panic!("a trial was not drawn")
             };

@@ -7,9 +7,14 @@ use crate::id::TrialId;
 use crate::task::Task;
 
 impl Plan {
-    /// The most rounds that any task has.
+    /// The most rounds that any task but a guard has.
     pub fn rounds(&self) -> u32 {
-        self.tasks.iter().map(|task| task.samples).max().unwrap_or(0)
+        self.tasks
+            .iter()
+            .filter(|task| !self.design.is_guard(&task.id))
+            .map(|task| task.samples)
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn rounds_of(&self, task: &Task) -> u32 {
