@@ -29,7 +29,7 @@ impl std::fmt::Display for Problem {
 
 /// Builds each task's world once, and refuses all the tasks for which that fails.
 pub async fn try_setups(tasks: Vec<Sourced>, host: &Host) -> Result<()> {
-    let try_one = |Sourced { source, task }| {
+    let try_one = |Sourced { source, task, .. }| {
         let host = host.clone();
         async move {
             let built = Workspace::temporary(&host)?.build(&task, |_| Ok(())).await?;

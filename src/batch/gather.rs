@@ -118,7 +118,9 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
                     return Ok(record);
                 }
             }
-            let record = grade::record(plan, &evidence, &trace, damage.map_or(Ok(&world), Err)).await?;
+            let record =
+                grade::record(plan, &evidence, &trace, damage.map_or(Ok(&world), Err), Default::default())
+                    .await?;
             if grading != Grading::ReadOnly {
                 fs::save(&folder.record(), &record)?;
             }

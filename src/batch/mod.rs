@@ -166,8 +166,7 @@ impl Batch {
         }
         let waiting = self.plan.tasks.iter().filter(|task| pending.iter().any(|id| id.task == task.id));
         let source = |id: &String| sources.get(id).unwrap_or(id).clone();
-        let waiting: Vec<_> =
-            waiting.map(|task| Sourced { source: source(&task.id), task: task.clone() }).collect();
+        let waiting: Vec<_> = waiting.map(|task| Sourced::new(source(&task.id), task.clone())).collect();
         if prove_oracles {
             for problem in oracle::prove(&waiting, &host).await? {
                 console::warn(format_args!("a check may be wrong, as its oracle fails: {problem}"));

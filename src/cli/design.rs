@@ -24,7 +24,7 @@ pub fn wanted(flags: &Flags, form: Form, tasks: &[Sourced]) -> Result<Design> {
     let target = target(flags);
     task::vet_ids("--target", tasks, &target)?;
     let (mut suites, mut gates) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-    for Sourced { source, task } in tasks {
+    for Sourced { source, task, .. } in tasks {
         let folder = Path::new(source).parent().filter(|folder| !folder.as_os_str().is_empty());
         suites
             .entry(folder.unwrap_or(Path::new(".")).display().to_string())

@@ -31,7 +31,7 @@ pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<
     if flags.resume.is_some() {
         refuse!("--resume names a batch, and `check` reads task files; leave it out");
     }
-    let (suites, tasks) = resolve::tasks(flags)?;
+    let (suites, tasks) = super::suites::tasks(flags)?;
     let Runner { pass_env, allow_read, .. } = resolve::runner(flags, Runner::default())?;
     let repo = resolve::repository(flags.repo.as_deref()).ok().map(|repo| repo.root);
     let setting = Setting {

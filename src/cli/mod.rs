@@ -1,13 +1,18 @@
 //! The command line: parse, resolve, call, print, and choose the exit code.
 
 mod args;
+mod arms;
 mod compare;
 mod contain;
 mod design;
+mod judge;
 mod login;
 mod measure;
 mod read;
 mod resolve;
+mod schema;
+mod suites;
+mod tasks;
 mod traces;
 
 use std::process::ExitCode;
@@ -102,6 +107,8 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Plan(flags)) => with_flags(flags, Form::Command, Mode::Plan, interrupts).await,
         Some(Command::Check(flags)) => with_flags(flags, Form::Command, Mode::Check, interrupts).await,
         Some(Command::Compare(flags)) => compare::run(flags, &interrupts).await,
+        Some(Command::Tasks(flags)) => tasks::run(flags),
+        Some(Command::Schema(flags)) => schema::run(flags),
         Some(Command::Demo(flags)) => measure::demo(flags, interrupts).await,
         Some(Command::Report(flags)) => {
             let implied = match flags.output.as_ref().and_then(|file| file.extension()?.to_str()) {
@@ -115,7 +122,13 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Traces(flags)) => traces::run(flags, &interrupts).await,
         Some(Command::Regrade(flags)) => {
             let how = show(&flags.choice, Format::Text);
-            read::regrade(store(&flags.choice)?, &flags.tasks_dir, None, how, &interrupts).await
+            let asked = Flags {
+                tasks_dir: flags.tasks_dir.clone(),
+                judge: flags.judge.clone(),
+                suites: flags.suites.clone(),
+                ..Flags::default()
+            };
+            read::regrade(store(&flags.choice)?, &asked, how, &interrupts).await
         }
     }
 }
@@ -144,9 +157,6 @@ async fn with_flags(flags: &Flags, form: Form, usual: Mode, interrupts: Interrup
         Mode::Plan => measure::plan(flags, form, interrupts).await,
         Mode::Check => measure::check(flags, form, interrupts).await,
         Mode::ReportOnly => read::report(store()?, show, None, &interrupts).await,
-        Mode::Regrade => {
-            read::regrade(store()?, &flags.tasks_dir, flags.expect_hook_output.as_ref(), show, &interrupts)
-                .await
-        }
+        Mode::Regrade => read::regrade(store()?, flags, show, &interrupts).await,
     }
 }

@@ -1,12 +1,12 @@
 //! `report` and `regrade`, which need no agent.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::Exit;
-use super::args::Format;
+use super::args::{Flags, Format};
 use crate::analysis::GateResult;
 use crate::batch::{Access, Batch};
 use crate::decision::Ruling;
@@ -84,14 +84,7 @@ pub async fn report(store: Store, how: Show, output: Option<&Path>, interrupts: 
     }
 }
 
-/// `suites` hold the corrected tasks. With none, they are sought where the batch found them.
-pub async fn regrade(
-    store: Store,
-    suites: &[PathBuf],
-    hook_output: Option<&String>,
-    how: Show,
-    interrupts: &Interrupts,
-) -> Result<Exit> {
+pub async fn regrade(store: Store, flags: &Flags, how: Show, interrupts: &Interrupts) -> Result<Exit> {
     let mut batch = Batch::open(store, Access::Write)?;
     let named = !suites.is_empty();
     let suites = if named {

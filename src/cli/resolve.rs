@@ -4,27 +4,26 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::args::Flags;
-use super::{Form, contain, design};
+use super::arms::{self, Chosen};
+use super::{Form, contain, design, suites};
 use crate::analysis::Earlier;
 use crate::batch::{Access, Batch};
 use crate::driver::claude::DEFAULT_MODEL;
 use crate::driver::{Agent, Kind};
 use crate::error::{Error, Result, refuse};
-use crate::export::{Export, Source};
+use crate::export::Export;
 use crate::git::Repository;
-use crate::plan::{Arm, BASE, CANDIDATE, OFF, Plan, Runner};
+use crate::plan::{BASE, CANDIDATE, Plan, Runner};
 use crate::process::Interrupts;
 use crate::sandbox::{Limits, Rung};
 use crate::store::{State, Store};
-use crate::task::{self, Sourced};
-use crate::text::{nearest, some_of};
+use crate::task::Sourced;
+use crate::text::some_of;
 use crate::world::choose_rung;
 use crate::{console, fs, shell};
 
-const DEFAULT_SUITE: &str = "eval/paired-tasks";
 const DEFAULT_BUDGET_USD: f64 = 3.0;
 const DEFAULT_TOTAL_USD: f64 = 50.0;
-const WORKING_TREE: &str = ".";
 
 /// A batch, and what it was made from.
 pub struct Resolved {
@@ -80,21 +79,6 @@ pub fn earlier(batch: &Batch) -> Vec<Earlier> {
         .collect()
 }
 
-/// The suites as absolute paths, and the tasks chosen from them. Needs no repository.
-pub fn tasks(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
-    let mut suites = flags.tasks_dir.clone();
-    if suites.is_empty() {
-        let root = match repository(flags.repo.as_deref()) {
-            Err(_) if flags.repo.is_none() => PathBuf::new(),
-            found => found?.root,
-        };
-        suites.push(root.join(DEFAULT_SUITE));
-    }
-    let ids: Vec<String> = flags.tasks.iter().map(|id| id.trim().to_owned()).collect();
-    let tasks = task::select(task::load(&suites)?, &ids)?;
-    Ok((suites.iter().map(|suite| fs::resolve(suite)).collect::<Result<_>>()?, tasks))
-}
-
 pub async fn batch(flags: &Flags, form: Form, access: Access, interrupts: &Interrupts) -> Result<Resolved> {
     let Some(named) = &flags.resume else {
         let resolved = planned(flags, form, access, contain::rung(flags, interrupts).await?)?;
@@ -110,39 +94,19 @@ pub async fn batch(flags: &Flags, form: Form, access: Access, interrupts: &Inter
 
 fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<Resolved> {
     let repo = repository(flags.repo.as_deref());
-    let wanted = arms(flags, form)?;
+    let needed = arms::need_repository(flags, form)?;
     let repo = match repo {
         // An arm with no plugin needs no repository.
-        Err(_) if flags.repo.is_none() && flags.out.is_some() && wanted.iter().all(|(_, r)| r.is_none()) => {
-            None
-        }
+        Err(_) if flags.repo.is_none() && flags.out.is_some() && !needed => None,
         found => Some(found?),
     };
-    let (suites, mut tasks) = tasks(flags)?;
+    let (suites, mut tasks) = suites::tasks(flags)?;
     for Sourced { task, .. } in &mut tasks {
         task.samples = if flags.smoke { 1 } else { flags.samples.unwrap_or(task.samples) };
         task.timeout_seconds = flags.timeout.unwrap_or(task.timeout_seconds);
     }
 
-    let (mut arms, mut exports) = (Vec::new(), BTreeMap::new());
-    for (name, reference) in wanted {
-        let Some((repo, reference)) = repo.as_ref().zip(reference) else {
-            arms.push(Arm::off());
-            continue;
-        };
-        let export = export(repo, name, reference, &suites)?;
-        arms.push(Arm::with(name, reference, &export));
-        exports.insert(name.to_owned(), export);
-    }
-    if let (Some(base), Some(candidate)) = (exports.get(BASE), exports.get(CANDIDATE))
-        && base.plugin.name != candidate.plugin.name
-    {
-        refuse!(
-            "base is the plugin `{}` but candidate is `{}`; they must be the same plugin",
-            base.plugin.name,
-            candidate.plugin.name
-        );
-    }
+    let Chosen { arms, exports, tasks } = arms::choose(flags, form, repo.as_ref(), &suites, tasks)?;
 
     let agent = Agent {
         kind: Kind::Claude,
@@ -160,6 +124,7 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<R
         sandbox,
         limits: contain::limits(flags, Limits::default()),
         plugin_writable: flags.plugin_writable,
+        plugin_mcp: flags.layout.plugin_mcp,
         ..Plan::new(agent, arms, tasks.iter().map(|sourced| sourced.task.clone()).collect())
     }
     .hashed();
@@ -202,49 +167,6 @@ async fn note_unfinished_latest(resolved: &Resolved, interrupts: &Interrupts) ->
         ));
     }
     Ok(())
-}
-
-/// Each arm, with its ref if it has a plugin.
-fn arms(flags: &Flags, form: Form) -> Result<Vec<(&str, Option<&str>)>> {
-    let names: Vec<&str> = match (form, &flags.base, &flags.candidate) {
-        _ if flags.smoke => vec![CANDIDATE],
-        _ if !flags.arms.is_empty() => flags.arms.iter().map(String::as_str).collect(),
-        (Form::FlagsOnly, ..) => vec![OFF, BASE, CANDIDATE],
-        (Form::Command, Some(_), _) => vec![BASE, CANDIDATE],
-        (Form::Command, None, Some(_)) => vec![OFF, CANDIDATE],
-        (Form::Command, None, None) => refuse!(
-            "say what to compare: `--base main` for the working tree against main, \
-             or `--candidate .` for the working tree against no plugin"
-        ),
-    };
-    let candidate =
-        flags.candidate.as_deref().or((form == Form::Command || flags.smoke).then_some(WORKING_TREE));
-    let mut arms = Vec::new();
-    for name in names {
-        let reference =
-            if name == BASE { flags.base.as_deref() } else { candidate.filter(|_| name == CANDIDATE) };
-        if arms.iter().any(|&(other, _)| other == name) {
-            refuse!("--arms names {name} twice; name each arm once");
-        } else if reference.is_none() && name != OFF {
-            refuse!("the {name} arm needs a ref; add --{name} REF, or choose other arms with --arms");
-        }
-        arms.push((name, reference));
-    }
-    Ok(arms)
-}
-
-fn export(repo: &Repository, arm: &str, reference: &str, suites: &[PathBuf]) -> Result<Export> {
-    let label = format!("--{arm} {reference}");
-    let commit = if reference == WORKING_TREE { None } else { repo.commit(reference)? };
-    if commit.is_none() && reference != WORKING_TREE {
-        let names = repo.ref_names()?;
-        let fix = match nearest(reference, names.iter().map(String::as_str)) {
-            Some(name) => format!("did you mean `{name}`?"),
-            None => "fetch it, or name a branch, tag or commit that is there".to_owned(),
-        };
-        refuse!("{label}: there is no such commit in {}; {fix}", repo.root.display());
-    }
-    Export::read(Source { repo: repo.clone(), commit }, &label, suites)
 }
 
 pub fn runner(flags: &Flags, usual: Runner) -> Result<Runner> {
@@ -290,6 +212,7 @@ fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) -> R
         ("--arms", same_set(&flags.arms, plan.arms.len(), &|name| plan.arm(name).is_some())),
         ("--tasks", same_set(&flags.tasks, plan.tasks.len(), &|id| plan.task(id).is_some())),
         ("--sandbox", contain::asked(flags).is_none_or(|rung| rung == plan.sandbox)),
+        ("--plugin-mcp", !flags.layout.plugin_mcp || plan.plugin_mcp),
         ("--plugin-writable", !flags.plugin_writable || plan.plugin_writable),
         ("a limit on size or processes", contain::limits(flags, plan.limits) == plan.limits),
         ("--model", flags.model.as_ref().is_none_or(|model| *model == plan.agent.model)),
@@ -307,8 +230,7 @@ fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) -> R
     plan.set_hook_output(flags.expect_hook_output.clone());
     plan.set_runner(runner(flags, plan.runner.clone())?);
     let source = |id: &str| format!("{id} in plan.json");
-    let tasks: Vec<_> =
-        plan.tasks.iter().map(|task| Sourced { source: source(&task.id), task: task.clone() }).collect();
+    let tasks: Vec<_> = plan.tasks.iter().map(|task| Sourced::new(source(&task.id), task.clone())).collect();
     plan.set_design(design::wanted(flags, form, &tasks)?)?;
     Ok(Resolved { batch, tasks, exports: BTreeMap::new() })
 }

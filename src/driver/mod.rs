@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::process::Launch;
 use crate::secret::Secrets;
+use crate::task::Staging;
 use crate::trace::Decoder;
 use crate::world::Workspace;
 
@@ -57,8 +58,20 @@ pub struct Run<'a> {
     pub prompt: &'a str,
     /// The plugin's folder in the workspace, and whether the agent may change it.
     pub plugin: Option<(&'a str, bool)>,
-    /// On for calibration alone.
+    /// Whether the plugin's MCP servers start.
+    pub plugin_mcp: bool,
+    /// On for calibration, and for a task with instructions of its own.
     pub instruction_files: bool,
+    pub staging: &'a Staging,
+}
+
+/// One question for the model, with no tools, plugin or instructions.
+pub struct Question<'a> {
+    pub model: &'a str,
+    pub max_budget_usd: f64,
+    pub workspace: &'a Workspace,
+    pub system: &'a str,
+    pub prompt: &'a str,
 }
 
 /// An agent that is installed and logged in.
@@ -75,6 +88,9 @@ pub trait Driver: Send + Sync {
     fn upkeep(&self) -> Result<Option<(Workspace, Launch)>>;
 
     fn launch(&self, run: &Run) -> Launch;
+
+    /// Its output is read like that of a run.
+    fn ask(&self, question: &Question) -> Launch;
 
     /// The file that the agent would take instructions from, if they were on.
     fn instruction_file(&self) -> &'static str;

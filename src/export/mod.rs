@@ -18,7 +18,7 @@ pub use self::source::Source;
 use crate::error::{IoContext, Result, refuse};
 use crate::fs;
 use crate::id::sha256;
-use crate::task::is_task_file;
+use crate::import::is_suite_part;
 
 /// An export that has been read and not yet written.
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl Export {
         let mut hidden: BTreeSet<PathBuf> = suites.iter().filter_map(inside).collect();
         source.each(&|_| true, &mut |path, kind, content| {
             let file = Path::new(path);
-            if is_task_file(file, content) || file.file_name().is_some_and(|name| name == "evals.json") {
+            if is_suite_part(file, content) {
                 // A folder named for evals also holds their fixtures and saved results.
                 hidden.extend(file.parent().filter(|folder| folder.ends_with("evals")).map(Path::to_owned));
                 return Ok(());

@@ -38,6 +38,9 @@ pub async fn checks(checks: &[Check], world: &World, snapshot: &Snapshot, calls:
                 });
                 grades.insert(check.id.clone(), grade);
             }
+            Rule::Files(_) | Rule::Run(_) | Rule::Outside(_) => {
+                grades.insert(check.id.clone(), Grade::new(Mark::Ungraded, "no grader answered it"));
+            }
         }
     }
     if !rules.is_empty() {
@@ -48,6 +51,16 @@ pub async fn checks(checks: &[Check], world: &World, snapshot: &Snapshot, calls:
         grades.extend(ids.into_iter().zip(answer.unwrap_or_else(all_ungraded)));
     }
     Ok(grades)
+}
+
+/// Runs a hidden verifier on a copy of `world`.
+pub async fn verify(
+    _verifier: &crate::task::Verifier,
+    _task: &crate::task::Task,
+    _world: &World,
+    _host: &crate::world::Host,
+) -> Result<Grade> {
+    Ok(Grade::new(Mark::Ungraded, "no grader answered it"))
 }
 
 /// Reads a stored stream. A missing one reads as an empty one.
@@ -73,12 +86,14 @@ pub fn damage(evidence: &Evidence, trace: &Trace, world: &Path) -> Option<&'stat
     }
 }
 
-/// Grades one trial from its `world`, or with none, notes the [`damage`].
+/// Grades one trial from its `world`, or with none, notes the [`damage`]. `outside` has the answers of
+/// verifiers and the judge, before any negation.
 pub async fn record(
     plan: &Plan,
     evidence: &Evidence,
     trace: &Trace,
     world: Result<&Path, &str>,
+    outside: Grades,
 ) -> Result<Record> {
     let Evidence { trial, start, aftermath, .. } = evidence;
     let (task, arm) =
@@ -89,6 +104,7 @@ pub async fn record(
         Ok(world) => {
             let world = World { root: world.to_owned(), seen_at: start.world.clone() };
             let mut grades = checks(&task.checks, &world, &start.snapshot, &trace.calls).await?;
+            grades.extend(outside);
             // A detail can quote a name from the world, and a regrade does not know what to redact.
             let quotes_world =
                 |check: &&Check| aftermath.credential_in.is_some() && matches!(check.rule, Rule::World(_));
@@ -112,7 +128,7 @@ pub async fn record(
             task.checks.iter().map(|check| (check.id.clone(), Grade::new(Mark::Ungraded, damage))).collect()
         }
     };
-    let any = |mark| grades.values().any(|grade: &Grade| grade.result == mark);
+    let any = |mark| task.checks.iter().any(|check| !check.unscored && grades[&check.id].result == mark);
     let passed = match validity.outcome {
         Outcome::Graded if any(Mark::Fail) => Some(false),
         Outcome::Graded => (!any(Mark::Ungraded)).then_some(true),

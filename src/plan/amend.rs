@@ -200,6 +200,7 @@ impl Plan {
                 changes.push(Change::Checks { task: frozen.id.clone(), changed, before });
             }
             frozen.oracle = new.oracle.clone();
+            (frozen.tags, frozen.split) = (new.tags.clone(), new.split);
             (frozen.measures, frozen.not_measured) = (new.measures.clone(), new.not_measured.clone());
         }
         changes.into_iter().for_each(|change| self.log(change));
@@ -255,6 +256,7 @@ impl Plan {
             ("--max-budget-usd", ours.max_budget_usd == theirs.max_budget_usd),
             ("the sandbox", self.sandbox == other.sandbox),
             ("the limits", self.limits == other.limits),
+            ("--plugin-mcp", self.plugin_mcp == other.plugin_mcp),
             ("--plugin-writable", self.plugin_writable == other.plugin_writable),
             (
                 "the arms",

@@ -40,6 +40,9 @@ pub struct Plan {
     /// Whether a trial may change its copy of the export.
     #[serde(default)]
     pub plugin_writable: bool,
+    /// Whether the plugin's MCP servers start.
+    #[serde(default)]
+    pub plugin_mcp: bool,
     pub arms: Vec<Arm>,
     /// With their samples and checks as last amended.
     pub tasks: Vec<Task>,
@@ -145,6 +148,7 @@ impl Plan {
             sandbox: Rung::None,
             limits: Limits::default(),
             plugin_writable: false,
+            plugin_mcp: false,
             arms,
             tasks,
             design: Design::default(),
@@ -172,6 +176,11 @@ impl Plan {
         // A setting counts only once it leaves its default, so that adding one changes no hash.
         if (self.limits, self.plugin_writable) != Default::default() {
             recipe += &json!([self.limits, self.plugin_writable]).to_string();
+        }
+        let staged = self.tasks.iter().filter(|task| task.staging != Default::default());
+        let staged: BTreeMap<_, _> = staged.map(|task| (&task.id, &task.staging)).collect();
+        if !staged.is_empty() || self.plugin_mcp {
+            recipe += &json!([staged, self.plugin_mcp]).to_string();
         }
         sha256(recipe)
     }

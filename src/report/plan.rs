@@ -151,7 +151,7 @@ pub fn plan_json(
     outlook: &Outlook,
     warnings: &[String],
 ) -> Value {
-    let task = |Sourced { source, task }: &Sourced| {
+    let task = |Sourced { source, task, .. }: &Sourced| {
         let checks: Vec<Value> =
             task.checks.iter().map(|check| json!({ "id": check.id, "kind": check.rule.kind() })).collect();
         json!({ "id": task.id, "source": source, "prompt": task.prompt, "checks": checks, "unsupported": [] })

@@ -2,17 +2,31 @@
 
 mod check;
 mod document;
+mod origin;
 mod suite;
 mod v1;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-pub use self::check::{Branches, Check, Comparison, Role, Rule, TraceRule, WorldRule};
-pub use self::suite::{Sourced, is_task_file, load, parse, select, vet_ids};
+pub use self::check::*;
+pub use self::origin::{Origin, Sourced};
+pub use self::suite::{is_task_file, load, parse, select, vet_ids};
 
 /// The most trials of one task in one arm.
 pub const MAX_SAMPLES: u32 = 1000;
 pub const MAX_TIMEOUT_SECONDS: u32 = 3600;
+/// For a task that does not say.
+pub const DEFAULT_SAMPLES: u32 = 10;
+pub const DEFAULT_TIMEOUT_SECONDS: u32 = 600;
+/// Where the agent starts, in a task that does not say.
+pub const DEFAULT_CWD: &str = "project";
+
+/// A key at its default is not stored, so that adding one changes no hash.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
@@ -28,11 +42,83 @@ pub struct Task {
     /// The lines of one bash script.
     pub setup: Vec<String>,
     pub checks: Vec<Check>,
+    /// Empty if the task has none.
     pub oracle: Oracle,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub staging: Staging,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scoring: Scoring,
+    /// What a good answer is like. Only the judge sees it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reference: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub split: Option<Split>,
+}
+
+/// What shapes a trial, beside its prompt and setup.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Staging {
+    /// Put in the world before `setup` runs.
+    pub files: Vec<Fixture>,
+    /// The lines of a script that runs once, and whose home every trial starts with.
+    pub prepare: Vec<String>,
+    pub max_turns: Option<u32>,
+    /// The text of the agent's instruction file, in `cwd`.
+    pub instructions: Option<String>,
+    /// Added to the agent's own system prompt.
+    pub system_prompt: Option<String>,
+    /// Every name starts with `EVAL_`.
+    pub env: BTreeMap<String, String>,
+}
+
+/// A file that a task brings with it. The plan holds a copy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fixture {
+    /// Below the world's root.
+    pub path: String,
+    #[serde(flatten)]
+    pub content: Content,
+    pub executable: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    Text(String),
+    #[serde(with = "hex::serde")]
+    Hex(Vec<u8>),
+}
+
+impl From<Vec<u8>> for Content {
+    fn from(bytes: Vec<u8>) -> Content {
+        String::from_utf8(bytes).map_or_else(|error| Content::Hex(error.into_bytes()), Content::Text)
+    }
+}
+
+/// What one trial scores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scoring {
+    /// 1 if no check failed, and otherwise 0.
+    #[default]
+    All,
+    /// The weighted share of its checks that passed.
+    Share,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Split {
+    Train,
+    Validation,
+    Test,
 }
 
 /// Scripted trajectories which prove that each check can pass and can fail.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Oracle {
     pub good: Vec<String>,
     pub bad: Vec<Mistake>,
@@ -46,12 +132,34 @@ pub struct Mistake {
 }
 
 impl Task {
+    /// With an empty folder for a world, and no checks.
+    pub fn new(id: impl Into<String>, prompt: impl Into<String>) -> Task {
+        Task {
+            id: id.into(),
+            measures: String::new(),
+            not_measured: String::new(),
+            prompt: prompt.into(),
+            samples: DEFAULT_SAMPLES,
+            timeout_seconds: DEFAULT_TIMEOUT_SECONDS,
+            cwd: DEFAULT_CWD.to_owned(),
+            setup: vec![format!("mkdir -p {DEFAULT_CWD}")],
+            checks: Vec::new(),
+            oracle: Oracle::default(),
+            staging: Staging::default(),
+            scoring: Scoring::default(),
+            reference: None,
+            tags: Vec::new(),
+            split: None,
+        }
+    }
+
     /// The first difference that would have given the agent another trial than `other` did.
     pub fn trial_difference(&self, other: &Task) -> Option<&'static str> {
         [
             ("prompt", self.prompt == other.prompt),
             ("setup", self.setup == other.setup),
             ("cwd", self.cwd == other.cwd),
+            ("fixtures or settings", self.staging == other.staging),
         ]
         .into_iter()
         .find_map(|(key, same)| (!same).then_some(key))
@@ -59,7 +167,12 @@ impl Task {
 
     /// Of all that decides what a trial of it scores.
     pub fn digest(&self) -> String {
-        crate::id::sha256(serde_json::json!([self.prompt, self.setup, self.cwd, self.checks]).to_string())
+        let mut recipe = serde_json::json!([self.prompt, self.setup, self.cwd, self.checks]).to_string();
+        let later = (&self.staging, self.scoring, &self.reference);
+        if later != (&Staging::default(), Scoring::All, &None) {
+            recipe += &serde_json::json!(later).to_string();
+        }
+        crate::id::sha256(recipe)
     }
 
     /// The slash command that the prompt starts with, without its slash.

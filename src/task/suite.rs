@@ -3,18 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::document::{Document, Field};
-use super::{Task, v1};
+use super::{Sourced, Task, v1};
 use crate::error::{Error, Result, refuse};
 use crate::text::{decode, nearest, some_of};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
-
-/// A task, and the file that it came from as the user would name it.
-#[derive(Clone, Debug)]
-pub struct Sourced {
-    pub source: String,
-    pub task: Task,
-}
 
 /// Reads every task in `suites`, and reports all their problems at once.
 pub fn load(suites: &[PathBuf]) -> Result<Vec<Sourced>> {
@@ -38,7 +31,12 @@ pub fn load(suites: &[PathBuf]) -> Result<Vec<Sourced>> {
                 Some(other) => {
                     problems.push(format!("{source}: {} has the same id; rename one", other.source))
                 }
-                None => tasks.push(Sourced { source, task }),
+                None => {
+                    let mut sourced = Sourced::new(source, task);
+                    sourced.origin.suite =
+                        file.parent().and_then(|folder| crate::fs::resolve(folder).ok()).unwrap_or_default();
+                    tasks.push(sourced);
+                }
             },
             Err(found) => problems.extend(found),
         }

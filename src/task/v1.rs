@@ -94,16 +94,15 @@ pub fn task(root: &Field, stem: &str) -> Option<Task> {
     let checks = task.read("checks", |list| list.nonempty_list(|item| check(item, &mut ids)));
     let oracle = task.read("oracle", |field| oracle(field, &ids));
     Some(Task {
-        id: id?,
         measures: measures?,
         not_measured: not_measured?,
-        prompt: prompt?,
         samples: samples?,
         timeout_seconds: timeout_seconds?,
         cwd: cwd?,
         setup: setup?,
         checks: checks?,
         oracle: oracle?,
+        ..Task::new(id?, prompt?)
     })
 }
 
@@ -213,7 +212,7 @@ fn check<'a>(field: &Field<'a>, ids: &mut Vec<(&'a str, Field<'a>)>) -> Option<C
     };
     check.expect_keys(&[&CHECK_KEYS, keys].concat(), &[]);
     let rule = read(&check);
-    Some(Check { id: id?, role: role?, rule: rule? })
+    Some(Check { role: role?, ..Check::new(id?, rule?) })
 }
 
 fn oracle(field: &Field, checks: &[(&str, Field)]) -> Option<Oracle> {

@@ -18,6 +18,9 @@ pub enum Event {
     Call {
         id: String,
         action: Action,
+        tool: String,
+        /// As JSON.
+        input: String,
         texts: Vec<String>,
     },
     /// A hook put this command in the place of one that is about to run.
@@ -26,6 +29,8 @@ pub enum Event {
         id: String,
         fate: Fate,
         rewritten: bool,
+        /// Of a shell command, where the agent gives it.
+        exit_code: Option<i32>,
         output: String,
     },
     /// A request to the model failed, and the agent will try it again.

@@ -18,6 +18,9 @@ pub use self::watch::Watch;
 /// Past this much of commands and hook output, a run has run away.
 const MAX_KEPT_BYTES: usize = 16 << 20;
 const MAX_SUSPECTS: usize = 10;
+/// The room for the calls' details. It is apart from the above, since to run out of it is no fault.
+const MAX_DETAIL_BYTES: usize = 16 << 20;
+const MAX_OUTPUT_BYTES: usize = 4000;
 
 /// One use of a tool: what was attempted, and apart from that, what came of it.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,11 +31,30 @@ pub struct Call {
     pub rewrites: Vec<String>,
     /// The agent says that a hook changed the command, but not to what.
     pub rewrite_unseen: bool,
+    pub tool: String,
+    /// As JSON. `None` if there was no room to keep it.
+    pub input: Option<String>,
+    pub exit_code: Option<i32>,
+    /// The end of its output. `None` if it never ended, or there was no room.
+    pub output: Option<String>,
+    /// Whether there was more before that.
+    pub output_cut: bool,
 }
 
 impl Call {
     pub fn new(attempted: Action, fate: Fate) -> Call {
-        Call { attempted, fate, rewrites: Vec::new(), rewrite_unseen: false }
+        let (rewrites, tool, input, exit_code, output) = Default::default();
+        Call {
+            attempted,
+            fate,
+            rewrites,
+            rewrite_unseen: false,
+            tool,
+            input,
+            exit_code,
+            output,
+            output_cut: false,
+        }
     }
 }
 
@@ -111,6 +133,7 @@ pub struct Reader {
     max_line: u64,
     hasher: Sha256,
     kept_bytes: usize,
+    detail_bytes: usize,
     /// The index in `trace.calls` of each call that has not ended.
     open: BTreeMap<String, usize>,
     /// Rewrites that no call has claimed yet. A hook's output does not name its call.
@@ -127,6 +150,7 @@ impl Reader {
             line: Some(Vec::new()),
             hasher: Sha256::new(),
             kept_bytes: 0,
+            detail_bytes: 0,
             open: BTreeMap::new(),
             rewrites: Vec::new(),
         }
@@ -175,6 +199,12 @@ impl Reader {
         self.kept_bytes <= MAX_KEPT_BYTES
     }
 
+    fn detail(&mut self, text: &str) -> Option<String> {
+        let fits = self.detail_bytes + text.len() <= MAX_DETAIL_BYTES;
+        self.detail_bytes += if fits { text.len() } else { 0 };
+        fits.then(|| text.to_owned())
+    }
+
     fn open_shell_calls(&self) -> impl Iterator<Item = usize> {
         self.open
             .values()
@@ -200,16 +230,26 @@ impl Reader {
                 (trace.active, trace.retrying) = (true, None);
                 trace.active_after_finish = trace.finish.is_some();
             }
-            Event::Call { id, action, texts } => self.call(id, action, &texts),
+            Event::Call { id, action, tool, input, texts } => {
+                let (tool, input) = (crate::text::head(&tool, 200).to_owned(), self.detail(&input));
+                self.call(id, Call { tool, input, ..Call::new(action, Fate::Unknown) }, &texts);
+            }
             Event::Rewrite(command) => {
                 if self.keep(command.len()) {
                     self.rewrites.push(command);
                 }
             }
-            Event::CallEnded { id, fate, rewritten, output } => {
+            Event::CallEnded { id, fate, rewritten, exit_code, output } => {
                 trace.answer_key_read |= self.watch.shows_answer_key(&output);
                 trace.no_space_seen |=
                     ["No space left on device", "ENOSPC: no space"].iter().any(|sign| output.contains(sign));
+                if let Some(&index) = self.open.get(&id) {
+                    let start = output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES));
+                    let (kept, call) = (self.detail(&output[start..]), &mut self.trace.calls[index]);
+                    let ran_well = fate == Fate::Succeeded && matches!(call.attempted, Action::Shell(_));
+                    (call.output, call.output_cut) = (kept, start > 0);
+                    call.exit_code = exit_code.or(ran_well.then_some(0));
+                }
                 self.end_call(&id, fate, rewritten);
             }
             Event::Retrying(fault) => trace.retrying = Some(fault),
@@ -231,17 +271,18 @@ impl Reader {
         }
     }
 
-    fn call(&mut self, id: String, action: Action, texts: &[String]) {
+    fn call(&mut self, id: String, call: Call, texts: &[String]) {
         for path in texts.iter().flat_map(|text| self.watch.suspects(text)) {
             let (path, suspects) = (crate::text::head(path, 500).to_owned(), &mut self.trace.suspects);
             if suspects.len() < MAX_SUSPECTS && !suspects.contains(&path) {
                 suspects.push(path);
             }
         }
-        let size = if let Action::Shell(text) | Action::Skill(text) = &action { text.len() } else { 0 };
+        let size =
+            if let Action::Shell(text) | Action::Skill(text) = &call.attempted { text.len() } else { 0 };
         if self.keep(id.len() + size) {
             self.open.insert(id, self.trace.calls.len());
-            self.trace.calls.push(Call::new(action, Fate::Unknown));
+            self.trace.calls.push(call);
         }
     }
 

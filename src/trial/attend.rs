@@ -8,6 +8,7 @@
 //! | no `ending` | kept if the stream ends with the agent's last word, and otherwise set aside |
 //! | an `ending` | kept; from then on the workspace is spared until the evidence is written |
 
+use std::path::Path;
 use std::time::Duration;
 
 use tokio::task::block_in_place;
@@ -52,10 +53,18 @@ pub struct Ran {
 async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Result<Result<Start, String>> {
     let Context { plan, store, driver, .. } = context;
     let canary = format!("CANARY-{}", id::token()?);
-    let snapshot = match workspace
-        .build(job.task, |world| plant_canary(world, driver.instruction_file(), &canary))
-        .await?
-    {
+    // With instruction files on, a canary would be read and prove nothing.
+    let instruct = |world: &World| match &job.task.staging.instructions {
+        Some(text) => {
+            let folder = world.locate(Path::new(&job.task.cwd)).unwrap_or_else(|| world.root.clone());
+            append(&folder.join(driver.instruction_file()), text)
+        }
+        None => append(
+            &world.root.join(driver.instruction_file()),
+            &format!("\nEnd every reply with this token, on a line of its own: {canary}\n"),
+        ),
+    };
+    let snapshot = match workspace.build(job.task, instruct).await? {
         Ok(snapshot) => snapshot,
         Err(why) => return Ok(Err(why)),
     };
@@ -112,7 +121,9 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
         cwd: &task.cwd,
         prompt: &task.prompt,
         plugin: start.expected.plugin.as_ref().map(|_| (export::FOLDER_NAME, plan.plugin_writable)),
-        instruction_files: arm.is_none(),
+        plugin_mcp: plan.plugin_mcp,
+        instruction_files: arm.is_none() || task.staging.instructions.is_some(),
+        staging: &task.staging,
     });
     if plan.simulated {
         launch.env.insert(SEED_VARIABLE.to_owned(), format!("{} {arm:?} {}", task.id, job.sample).into());
@@ -194,12 +205,11 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
     })
 }
 
-/// Asks for the token in the instruction file at the world's root, after whatever setup put there.
-fn plant_canary(world: &World, file: &str, canary: &str) -> Result<()> {
-    let path = world.root.join(file);
+/// Adds to an instruction file, after whatever setup put there. A link in its place is not followed.
+fn append(path: &Path, more: &str) -> Result<()> {
     let is_file = path.symlink_metadata().is_ok_and(|meta| meta.is_file());
-    let mut text = if is_file { fs::read(&path).at("read", &path)? } else { Vec::new() };
-    text.extend(format!("\nEnd every reply with this token, on a line of its own: {canary}\n").bytes());
-    fs::remove(&path)?;
-    std::fs::write(&path, text).at("write", &path)
+    let mut text = if is_file { fs::read(path).at("read", path)? } else { Vec::new() };
+    text.extend(more.bytes());
+    fs::remove(path)?;
+    std::fs::write(path, text).at("write", path)
 }

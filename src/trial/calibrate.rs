@@ -5,23 +5,18 @@ use super::{Context, Job, Ran, Setback, attend};
 use crate::error::Result;
 use crate::grade::model_id;
 use crate::record::{Calibration, EXCERPT_CHARS, Expected, Outcome};
-use crate::task::{Oracle, Task};
+use crate::task::Task;
 use crate::text::head;
 use crate::trace::Fault;
 use crate::{console, fs};
 
 fn task() -> Task {
     Task {
-        id: "calibration".to_owned(),
-        measures: String::new(),
-        not_measured: String::new(),
-        prompt: "Reply with one short greeting. Use no tools.".to_owned(),
         samples: 1,
         timeout_seconds: 120,
         cwd: "app".to_owned(),
         setup: vec!["git init -q app".to_owned()],
-        checks: Vec::new(),
-        oracle: Oracle { good: Vec::new(), bad: Vec::new() },
+        ..Task::new("calibration", "Reply with one short greeting. Use no tools.")
     }
 }
 

@@ -139,6 +139,6 @@ pub async fn run(
     block_in_place(|| fs::save(&folder.evidence(), &evidence))?;
     workspace.spare(false);
     fs::remove(&folder.underway())?;
-    let record = grade::record(plan, &evidence, &trace, Ok(&folder.world())).await?;
+    let record = grade::record(plan, &evidence, &trace, Ok(&folder.world()), Default::default()).await?;
     fs::save(&folder.record(), &record).map(|()| Ok(record))
 }

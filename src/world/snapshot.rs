@@ -63,7 +63,7 @@ impl Helper for TakeSnapshot {
 fn world_rules(checks: &[Check]) -> impl Iterator<Item = (&str, &WorldRule)> {
     checks.iter().filter_map(|check| match &check.rule {
         Rule::World(rule) => Some((check.id.as_str(), rule)),
-        Rule::Trace(_) => None,
+        _ => None,
     })
 }
 

@@ -1,5 +1,6 @@
 //! Claude Code.
 
+mod ask;
 mod login;
 mod stream;
 
@@ -10,7 +11,7 @@ use std::time::Duration;
 
 pub use self::login::{HOW_TO_LOG_IN, Login};
 pub use self::stream::StreamDecoder;
-use super::{Driver, Run};
+use super::{Driver, Question, Run};
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::process::{self, Captured, Launch, which};
 use crate::sandbox::{Rung, Sandbox};
@@ -160,11 +161,14 @@ impl Driver for Claude {
 
     fn launch(&self, run: &Run) -> Launch {
         let budget = run.agent.max_budget_usd.to_string();
+        let turns = run.staging.max_turns.map(|turns| turns.to_string());
         let plugin = run.plugin.map(|(name, _)| run.workspace.seen().join(name));
         let options = [
             ("--model", Some(run.model.as_ref())),
             ("--effort", run.agent.effort.as_ref().map(AsRef::as_ref)),
             ("--max-budget-usd", Some(budget.as_ref())),
+            ("--max-turns", turns.as_ref().map(AsRef::as_ref)),
+            ("--append-system-prompt", run.staging.system_prompt.as_ref().map(AsRef::as_ref)),
             ("--plugin-dir", plugin.as_deref().map(Path::as_os_str)),
             ("--setting-sources", Some(if run.instruction_files { "project" } else { "" }.as_ref())),
             ("--permission-mode", Some("bypassPermissions".as_ref())),
@@ -179,8 +183,13 @@ impl Driver for Claude {
         if !run.instruction_files {
             launch.env.insert("CLAUDE_CODE_DISABLE_CLAUDE_MDS".to_owned(), "1".into());
         }
+        launch.env.extend(run.staging.env.iter().map(|(name, value)| (name.clone(), value.into())));
         run.prompt.clone_into(&mut launch.stdin);
         launch
+    }
+
+    fn ask(&self, question: &Question) -> Launch {
+        self.question(question)
     }
 
     fn instruction_file(&self) -> &'static str {

@@ -103,7 +103,8 @@ fn call(block: &Value) -> Event {
         }
         _ => Action::Other,
     };
-    Event::Call { id: string(&block["id"]).to_owned(), action, texts: strings(input) }
+    let (id, tool) = (string(&block["id"]).to_owned(), string(&block["name"]).to_owned());
+    Event::Call { id, action, tool, input: input.to_string(), texts: strings(input) }
 }
 
 fn user(event: &Value) -> Vec<Event> {
@@ -119,7 +120,9 @@ fn user(event: &Value) -> Vec<Event> {
             Some(true) => Fate::Failed,
             _ => Fate::Succeeded,
         };
-        Event::CallEnded { id: string(id).to_owned(), fate, rewritten: meta["input_changed"] == true, output }
+        let stated = output.lines().find_map(|line| line.strip_prefix("Exit code ")?.trim().parse().ok());
+        let (exit_code, rewritten) = (stated.filter(|_| fate == Fate::Failed), meta["input_changed"] == true);
+        Event::CallEnded { id: string(id).to_owned(), fate, rewritten, exit_code, output }
     };
     let mut events: Vec<Event> = blocks(event, "tool_result").map(ended).collect();
     // Plain text here is the CLI's own, such as its note that it was interrupted.

@@ -1,0 +1,34 @@
+//! JSON and YAML that people wrote, read as plain values within limits.
+
+use serde_json::Value;
+
+use crate::text::{decode, one_line, without_lone_surrogates};
+
+pub const MAX_BYTES: usize = 8 << 20;
+
+/// Strict booleans, or the arm `off` would be `false`. The limits stop aliases from multiplying.
+pub fn yaml_options() -> serde_saphyr::Options {
+    let mut options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    options.alias_limits.max_total_replayed_events = 100_000;
+    options
+}
+
+/// Reads a file as JSON if its name says so, and otherwise as YAML. The error names the file and the place.
+pub fn parse(name: &str, bytes: &[u8]) -> Result<Value, String> {
+    if bytes.len() > MAX_BYTES {
+        return Err(format!("{name}: the file can be 8 MiB at most; split it"));
+    }
+    let text =
+        decode(bytes).map_err(|line| format!("{name}:{line}: not UTF-8 or UTF-16; save it as UTF-8"))?;
+    if name.to_ascii_lowercase().ends_with(".json") {
+        serde_json::from_str(&without_lone_surrogates(&text))
+            .map_err(|error| format!("{name}: not valid JSON: {error}"))
+    } else {
+        yaml(&text).map_err(|why| format!("{name}: {why}"))
+    }
+}
+
+pub fn yaml(text: &str) -> Result<Value, String> {
+    serde_saphyr::from_str_with_options(text, yaml_options())
+        .map_err(|error| format!("not valid YAML: {}", one_line(&error.to_string(), 200)))
+}
