@@ -67,14 +67,6 @@ impl Sheet {
     }
 }
 
-/// The tasks that a report would name, by flag or by screening.
-fn named(decision: &Decision) -> Vec<(usize, Direction)> {
-    let flagged =
-        decision.look.flags().into_iter().enumerate().filter_map(|(task, flag)| Some((task, flag.shown?)));
-    let confirmed = decision.screening.iter().filter(|screened| screened.confirmed());
-    flagged.chain(confirmed.map(|screened| (screened.unit.tasks()[0], screened.suspected))).collect()
-}
-
 fn nulls(sheet: &mut Sheet) {
     sheet.heading("False verdicts, %", &["Design", NULLS[0].0, NULLS[1].0, NULLS[2].0, NULLS[3].0]);
     let at_random: fn(usize, bool) -> f64 = |_, _| 0.05;
@@ -110,8 +102,9 @@ fn nulls(sheet: &mut Sheet) {
         &["Scenario", "A task named, %", "A task or a verdict, %", "Runs"],
     );
     for (name, groups) in &NULLS[..3] {
-        let ([task, either], runs) = Setup::new(groups, 10).simulate(|decision| {
-            let task = !named(decision).is_empty();
+        let (setup, protocol) = (Setup::new(groups, 10), Setup::new(groups, 10).protocol());
+        let ([task, either], runs) = setup.simulate(|decision| {
+            let task = !decision.named(&protocol).is_empty();
             [task, task || decision.look.shown().is_some()]
         });
         let cells = [sheet.held(task, task <= 5.0), format!("{either:.1}"), format!("{runs:.0}")];
@@ -143,7 +136,8 @@ fn power(sheet: &mut Sheet) {
 
 fn screening(sheet: &mut Sheet) {
     sheet.heading("Naming the fixed task of one-fix", &["Design", "Found, %", "Mean runs"]);
-    let found = |decision: &Decision| named(decision).contains(&(0, Better));
+    let protocol = Setup::new(ONE_FIX, 1).protocol();
+    let found = |decision: &Decision| decision.named(&protocol).contains(&(0, Better));
     for rounds in [5, 8, 10] {
         let ([share], runs) = Setup::new(ONE_FIX, rounds).simulate(|decision| [found(decision)]);
         sheet.row(&format!("{rounds} rounds"), [format!("{share:.1}"), format!("{runs:.0}")]);
@@ -182,8 +176,8 @@ fn no_regression(sheet: &mut Sheet) {
             groups.push((5, alive, after));
             Setup::new(&groups, rounds).in_suites_of(5).gate("no-regression")
         };
-        let ([caught], _) = setup(dead).simulate(|decision| [decision.rulings == [Ruling::NotMet]]);
-        let ([met], runs) = setup(alive).simulate(|decision| [decision.rulings == [Ruling::Met]]);
+        let ([caught], _) = setup(dead).simulate(|decision| [decision.rulings[0].0 == Ruling::NotMet]);
+        let ([met], runs) = setup(alive).simulate(|decision| [decision.rulings[0].0 == Ruling::Met]);
         let (caught, met) = (sheet.held(caught, caught >= 90.0 || !has_target), sheet.held(met, met >= 95.0));
         let cells = [rounds.to_string(), format!("{alive} to {dead}"), caught, met, format!("{runs:.0}")];
         sheet.row(&format!("{skills}, at {others:?}"), cells);
@@ -196,7 +190,7 @@ fn no_regression(sheet: &mut Sheet) {
     {
         let loss = loss.unwrap();
         let groups = [(20 - tasks, 0.5, 0.5), (tasks, 0.5 + loss / 2.0, 0.5 - loss / 2.0)];
-        let ([caught], _) = setup(&groups).simulate(|decision| [decision.rulings == [Ruling::NotMet]]);
+        let ([caught], _) = setup(&groups).simulate(|decision| [decision.rulings[0].0 == Ruling::NotMet]);
         let caught = sheet.held(caught, caught >= 75.0);
         sheet.row(name, [format!("{:.0}", 100.0 * loss), caught]);
     }
@@ -223,10 +217,17 @@ fn gates(sheet: &mut Sheet) {
         ("cost:5", "30% dearer", costing(1.3), 100.0),
         ("no-regression", "10 mixed tasks, no change", Setup::new(MIXED, 10), 100.0),
         ("no-regression", "20 tasks at 50%, no change", Setup::new(NOISY, 10), 100.0),
+        ("no-regression", "a target is fixed, and 9 guards stay", Setup::new(ONE_FIX, 10).target(0), 100.0),
+        (
+            "no-regression",
+            "a target is fixed, and 8 guards lose 40",
+            Setup::new(&[(1, 0.1, 0.9), (8, 0.9, 0.5)], 10).target(0),
+            20.0,
+        ),
     ] {
         let ([met, not_met], runs) = setup
             .gate(gate)
-            .simulate(|decision| [Ruling::Met, Ruling::NotMet].map(|r| decision.rulings == [r]));
+            .simulate(|decision| [Ruling::Met, Ruling::NotMet].map(|r| decision.rulings[0].0 == r));
         let met = sheet.held(met, met <= most);
         sheet.row(gate, [truth.to_owned(), met, format!("{not_met:.1}"), format!("{runs:.0}")]);
     }

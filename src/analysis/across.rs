@@ -187,6 +187,7 @@ impl Across {
         *comparison = Comparison::new(PAIR, rounds, tasks);
         if self.complete {
             comparison.decide(&look, rounds, Reason::LastRound);
+            comparison.tasks.iter_mut().zip(look.flags()).for_each(|(task, flag)| task.flag = flag.shown);
         }
         self.gates =
             [tolerance.map_or_else(|| by_test(comparison, &look), |share| by_tolerance(comparison, share))];
@@ -212,7 +213,7 @@ impl Across {
                 (_, None) => format!("{what} is unknown in B"),
                 (Some(was), Some(now)) => {
                     format!(
-                        "{what} went from {:.1} to {:.1} points ({})",
+                        "{what} went from {:.1}% to {:.1}% ({} points)",
                         was * 100.0,
                         now * 100.0,
                         points(now - was)
@@ -230,7 +231,15 @@ impl Across {
                 ranges.0.zip(ranges.1).map(|(a, b)| minus(a, b)),
             ),
         ];
-        if off.is_none() {
+        let runs = treated.tasks.values().map(|task| task.all.tally.of + task.all.missing);
+        if let Some((wanted, fewest)) =
+            rates.runs_per_arm.zip(runs.min()).filter(|(wanted, fewest)| fewest < wanted)
+        {
+            self.warnings.push(format!(
+                "the baseline is of {wanted} runs, and a task of B has only {fewest}; run B with --fixed --samples {wanted} and no --target"
+            ));
+        }
+        if off.is_none() && delta.is_some() {
             self.warnings.push(
                 "B has no off arm, which the baseline's delta needs; run it with --arms off,candidate"
                     .to_owned(),
@@ -289,8 +298,7 @@ fn by_test(comparison: &Comparison, look: &Look) -> GateResult {
     let could_fail =
         look.with_tasks(look.tasks.iter().map(total_loss).collect()).shown() == Some(Direction::Worse);
     let nothing_fell = falls(comparison, 0.0).all(|(_, ruling)| ruling == Ruling::Met);
-    let unknown =
-        comparison.decided.is_none() || comparison.tasks.iter().any(|task| task.contrast.p.is_none());
+    let unknown = comparison.decided.is_none() || look.tasks.iter().any(|counts| counts.is_unmeasured());
     let (result, detail) = if look.shows_loss() {
         (Ruling::NotMet, losses(comparison))
     } else if unknown || look.may_hide_loss() {

@@ -40,6 +40,7 @@ pub struct Measured {
 #[serde(rename_all = "camelCase")]
 pub struct ShipRates {
     pub target_model: Option<String>,
+    pub runs_per_arm: Option<u32>,
     pub harness_success_rate: Option<f64>,
     pub raw_success_rate: Option<f64>,
     pub delta: Option<f64>,

@@ -244,7 +244,7 @@ impl Comparison {
         self.tasks.iter().filter(|task| !task.guard)
     }
 
-    /// Takes the verdict of `look`, which came after `round`.
+    /// Takes the verdict of `look`, which came after `round`. The other figures are over all the tasks' trials.
     pub fn decide(&mut self, look: &Look, round: u32, reason: Reason) {
         let Some(difference) = look.difference() else { return };
         self.verdict = match look.shown() {
@@ -261,7 +261,7 @@ impl Comparison {
         let look = later.as_ref().unwrap_or(look);
         (self.interval, self.p_exact) = (Some(interval), Some(look.p_exact()));
         for (task, flag) in self.tasks.iter_mut().filter(|task| !task.guard).zip(look.flags()) {
-            (task.p_adjusted, task.flag) = (flag.p_adjusted, flag.shown);
+            task.p_adjusted = flag.p_adjusted;
         }
         let moved = |sign: f64| {
             self.headline_tasks().filter(|t| t.difference().is_some_and(|d| d * sign > 0.0)).count()

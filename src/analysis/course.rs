@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::decision::{Decision, Progress, Protocol, Reach, Table, Trial};
+use crate::decision::{Decision, Phase, Progress, Protocol, Reach, Table, Trial};
 use crate::id::TrialId;
 use crate::plan::Plan;
 use crate::record::Record;
@@ -87,25 +87,21 @@ impl<'p> Course<'p> {
             };
         };
         let progress = protocol.replay(&self.tables[0]);
-        let (reach, more) = match &progress {
-            Progress::Needs { reach, more } => (reach, *more),
-            Progress::Decided(decision) => (&decision.reach, false),
+        let (reach, phase) = match &progress {
+            Progress::Needs(reach, phase) => (reach, Some(*phase)),
+            Progress::Decided(decision) => (&decision.reach, None),
         };
         let furthest: Vec<u32> = reach.rounds.iter().zip(&reach.screened).map(|(a, b)| *a.max(b)).collect();
         let mut needed = self.plan.trials(&furthest);
         needed.retain(|id| open(id) && self.is_within(reach, id));
         let mut ahead = Vec::new();
-        if more {
+        if phase == Some(Phase::Rounds) {
             let beyond = self.plan.schedule().into_iter().filter(|id| !self.is_within(reach, id));
             ahead.extend(beyond.take(self.plan.runner.jobs.saturating_sub(1)).filter(open));
         }
         match progress {
             Progress::Decided(decision) if needed.is_empty() => Step::Over(Some(decision)),
-            progress => Step::Run {
-                needed,
-                ahead,
-                screening: matches!(progress, Progress::Needs { more: false, .. }),
-            },
+            _ => Step::Run { needed, ahead, screening: phase == Some(Phase::Screening) },
         }
     }
 }

@@ -16,29 +16,30 @@ pub struct GateResult {
 }
 
 impl GateResult {
-    /// `sensitivity` is that of the batch's design, at the rates that were seen.
+    /// `interval` is that of the look that ruled on it, with its round. `sensitivity` is that of the batch's design, at the rates that were seen.
     pub fn new(
         gate: Gate,
         result: Ruling,
         headline: &Comparison,
+        interval: impl Fn() -> Option<([f64; 2], u32)>,
         sensitivity: impl Fn() -> Sensitivity,
     ) -> GateResult {
-        let detail = match (gate, headline.decided) {
+        let detail = match (gate, headline.decided.and(headline.difference.zip(headline.interval))) {
             (_, None) => "there is no verdict yet".to_owned(),
             (Gate::Better, _) => format!("the verdict is {}", headline.verdict.as_str()),
-            (Gate::NoWorse(_), Some(decided)) => format!("the interval is {} points", span(decided.interval)),
-            (Gate::Gain(wanted), Some(decided)) => {
-                let lack = wanted.share() - decided.difference;
+            (Gate::NoWorse(_), _) => interval()
+                .map(|(interval, round)| {
+                    format!("after round {round}, the interval is {} points", span(interval))
+                })
+                .unwrap_or_default(),
+            (Gate::Gain(wanted), Some((gain, interval))) => {
+                let lack = wanted.share() - gain;
                 let rest = match result {
                     Ruling::NotMet if lack > 0.0 => format!(", which is {:.1} short", lack * 100.0),
                     Ruling::Undecided => ", and the missing trials could put it on either side".to_owned(),
                     _ => String::new(),
                 };
-                format!(
-                    "the observed gain is {} points (interval {}){rest}",
-                    points(decided.difference),
-                    span(decided.interval)
-                )
+                format!("the observed gain is {} points (interval {}){rest}", points(gain), span(interval))
             }
             (Gate::AtMost(measure, _), _) => usage(measure, headline),
             (Gate::NoRegression, _) => match result {
@@ -65,7 +66,7 @@ fn usage(measure: Measure, headline: &Comparison) -> String {
 
 /// What was shown to be worse.
 pub(super) fn losses(comparison: &Comparison) -> String {
-    let whole = (comparison.verdict == Verdict::Worse).then(|| "the tasks as a whole".to_owned());
+    let whole = (comparison.verdict == Verdict::Worse).then(|| "the whole".to_owned());
     let worse =
         comparison.screening.iter().filter(|unit| unit.confirmed && unit.suspected == Direction::Worse);
     let suites = worse.filter_map(|unit| Some(format!("the suite {}", unit.suite.as_ref()?)));
@@ -74,10 +75,10 @@ pub(super) fn losses(comparison: &Comparison) -> String {
         .iter()
         .filter(|task| task.flag == Some(Direction::Worse))
         .map(|task| task.task.clone());
-    format!(
-        "a loss was shown in {}",
-        some_of(&whole.into_iter().chain(suites).chain(tasks).collect::<Vec<_>>())
-    )
+    match whole.into_iter().chain(suites).chain(tasks).collect::<Vec<_>>() {
+        named if named.is_empty() => "a loss was shown in the rounds after the verdict".to_owned(),
+        named => format!("a loss was shown in {}", some_of(&named)),
+    }
 }
 
 /// What `no-regression` can catch.

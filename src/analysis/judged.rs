@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::MoreRounds;
 use super::comparison::{Comparison, Screening, TaskComparison, Usage, Verdict};
 use super::course::{Course, Step};
 use super::figures::{self, ArmFigures};
 use super::gate::GateResult;
-use crate::decision::{Counts, Decision, Protocol, Rates, Ruling, Screened, Unit};
+use super::{MoreRounds, USUAL_GAIN};
+use crate::decision::{Counts, Decision, Direction, Protocol, Rates, Ruling, Screened, Unit};
 use crate::design::{Measure, Stopping};
 use crate::id::TrialId;
 use crate::plan::Plan;
@@ -15,11 +15,16 @@ use crate::record::{Ledger, Outcome, Record};
 use crate::stats::mean;
 use crate::task::{MAX_SAMPLES, Task};
 
+/// More rounds than this are not worth suggesting.
+const MOST_SUGGESTED: u32 = 100;
+
 pub struct Judged<'a> {
     plan: &'a Plan,
     pub course: Course<'a>,
     pub complete: bool,
     decision: Option<Box<Decision>>,
+    /// Of each task, the last that is in the figures.
+    pub rounds: Vec<u32>,
     /// The trials that the figures are over, by arm and then by the task's place.
     pub cells: BTreeMap<&'a str, Vec<figures::Trials<'a>>>,
 }
@@ -32,7 +37,7 @@ impl<'a> Judged<'a> {
         let stands = |decision: &Decision| {
             let settled = match decision.rulings.as_slice() {
                 [] => decision.look.shown().is_some(),
-                rulings => !rulings.contains(&Ruling::Undecided),
+                rulings => rulings.iter().all(|(ruling, _)| *ruling != Ruling::Undecided),
             };
             plan.design.stopping == Stopping::Early && settled
                 || !ledger.given_up.iter().any(|id| course.is_within(&decision.reach, id))
@@ -42,12 +47,10 @@ impl<'a> Judged<'a> {
             Step::Over(Some(decision)) if stands(&decision) => (true, Some(decision)),
             _ => (false, None),
         };
-        let place = |id: &TrialId| {
-            let task = course.place(id)?;
-            let rounds =
-                decision.as_ref().map_or_else(|| plan.rounds_of(&plan.tasks[task]), |d| d.reach.rounds[task]);
-            (id.sample <= rounds).then_some(task)
-        };
+        let planned = || plan.tasks.iter().map(|task| plan.rounds_of(task)).collect();
+        let rounds: Vec<u32> =
+            decision.as_ref().map_or_else(planned, |decision| decision.reach.rounds.clone());
+        let place = |id: &TrialId| course.place(id).filter(|&task| id.sample <= rounds[task]);
         let empty = vec![figures::Trials::default(); plan.tasks.len()];
         let mut cells: BTreeMap<_, _> =
             plan.arms.iter().map(|arm| (arm.name.as_str(), empty.clone())).collect();
@@ -58,7 +61,7 @@ impl<'a> Judged<'a> {
                 cells[task].given_up += u32::from(record.is_none());
             }
         }
-        Judged { plan, course, complete, decision, cells }
+        Judged { plan, course, complete, decision, rounds, cells }
     }
 
     /// The rounds, from the first, in which both arms have every trial recorded.
@@ -117,12 +120,19 @@ impl<'a> Judged<'a> {
             && excused != look.tasks
             && look.with_tasks(excused).shown() != look.shown();
 
-        for screened in decision.screening.iter().filter(|_| index == 0) {
-            comparison.screening.push(self.screening(screened));
-            if let (Unit::Task(task), true) = (&screened.unit, screened.confirmed()) {
-                comparison.tasks[*task].flag.get_or_insert(screened.suspected);
-            }
-        }
+        let named = if index == 0 {
+            comparison.screening =
+                decision.screening.iter().map(|screened| self.screening(screened)).collect();
+            decision.named(protocol)
+        } else {
+            protocol
+                .headline
+                .iter()
+                .zip(look.flags())
+                .filter_map(|(&task, flag)| Some((task, flag.shown?)))
+                .collect()
+        };
+        named.into_iter().for_each(|(task, direction)| comparison.tasks[task].flag = Some(direction));
         comparison
     }
 
@@ -141,8 +151,15 @@ impl<'a> Judged<'a> {
 
     pub fn gates(&self, headline: &Comparison, protocol: &Protocol) -> Vec<GateResult> {
         let result = |(index, &gate)| {
-            let ruling = self.decision.as_ref().map_or(Ruling::Undecided, |decision| decision.rulings[index]);
-            GateResult::new(gate, ruling, headline, || protocol.sensitivity(&rates_seen(headline)))
+            let (ruling, at) =
+                self.decision.as_ref().map_or((Ruling::Undecided, 0), |decision| decision.rulings[index]);
+            let interval = || {
+                Some((
+                    protocol.look(&self.course.tables[0], at)?.interval(),
+                    protocol.round(protocol.rounds_of_look(at)),
+                ))
+            };
+            GateResult::new(gate, ruling, headline, interval, || protocol.sensitivity(&rates_seen(headline)))
         };
         self.plan.design.gates.iter().enumerate().map(result).collect()
     }
@@ -153,14 +170,15 @@ impl<'a> Judged<'a> {
         protocol: &Protocol,
         records: &[Record],
     ) -> Option<MoreRounds> {
-        let seen = headline.difference.filter(|_| headline.verdict == Verdict::Inconclusive)?;
+        let decision = self.decision.as_ref().filter(|_| headline.verdict == Verdict::Inconclusive)?;
         let new_batch = self.plan.design.stopping == Stopping::Fixed;
         let runs = (protocol.headline.len() * self.plan.arms.len()) as f64;
-        let rounds = if new_batch { Protocol::rounds_to_find } else { Protocol::rounds_to_add };
+        let rates = rates_seen(headline);
+        let toward = if protocol.room(&rates, Direction::Better) >= USUAL_GAIN { 1.0 } else { -1.0 };
         Some(MoreRounds {
             usd_per_round: mean(records.iter().filter_map(|record| record.cost_usd)).map(|cost| cost * runs),
-            to_confirm: rounds(protocol, &rates_seen(headline), seen, MAX_SAMPLES)
-                .filter(|_| seen.abs() > 1e-9),
+            to_confirm: protocol.rounds_to_confirm(&decision.look, decision.index, MOST_SUGGESTED),
+            for_20_points: protocol.rounds_to_find(&rates, toward * USUAL_GAIN, MAX_SAMPLES),
             new_batch,
         })
     }

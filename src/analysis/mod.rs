@@ -22,9 +22,12 @@ pub use self::gate::{GateResult, caught};
 use self::judged::Judged;
 pub use self::outlook::{Earlier, Outlook, Prospects};
 use crate::fs::Stored;
-use crate::id::short;
+use crate::id::{TrialId, short};
 use crate::plan::{Arm, Change, Plan};
 use crate::record::{Ledger, Spend};
+
+/// The change to speak of when the user has named none.
+pub const USUAL_GAIN: f64 = 0.2;
 
 #[derive(Debug, Serialize)]
 pub struct Analysis {
@@ -44,6 +47,9 @@ pub struct Analysis {
     pub gates: Vec<GateResult>,
     /// For an inconclusive headline.
     pub more_rounds: Option<MoreRounds>,
+    /// By task, the last round that is in the figures.
+    #[serde(skip)]
+    counted: BTreeMap<String, u32>,
 }
 
 impl Stored for Analysis {
@@ -65,8 +71,10 @@ pub struct Trials {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct MoreRounds {
     pub usd_per_round: Option<f64>,
-    /// The rounds in all that would find a true difference as large as the one seen.
+    /// The rounds in all that would give a verdict four times in five, if the difference seen is real.
     pub to_confirm: Option<u32>,
+    /// The rounds with which a new batch would as often find a change of 20 points.
+    pub for_20_points: Option<u32>,
     /// Whether that must be a new batch, as this one has had its only look.
     pub new_batch: bool,
 }
@@ -101,9 +109,20 @@ impl Analysis {
             gates: headline.map(|(headline, protocol)| judged.gates(headline, protocol)).unwrap_or_default(),
             more_rounds: headline
                 .and_then(|(headline, protocol)| judged.more_rounds(headline, protocol, records)),
+            counted: plan
+                .tasks
+                .iter()
+                .map(|task| task.id.clone())
+                .zip(judged.rounds.iter().copied())
+                .collect(),
             arms,
             comparisons,
         }
+    }
+
+    /// Whether a trial is in the figures, and not [apart](Trials::apart).
+    pub fn counts(&self, id: &TrialId) -> bool {
+        self.counted.get(&id.task).is_some_and(|&last| id.sample <= last)
     }
 
     /// Whether the batch is finished and measured something.

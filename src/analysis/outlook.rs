@@ -43,8 +43,16 @@ pub struct Power {
     pub room: f64,
     pub named: NamedGain,
     pub no_regression: Option<Sensitivity>,
-    /// For each `no-worse` gate, the chance that an edit with no effect meets it.
-    pub no_worse: BTreeMap<String, f64>,
+    /// For each `no-worse` gate.
+    pub no_worse: BTreeMap<String, Harmless>,
+}
+
+/// How an edit with no effect would fare.
+#[derive(Debug, Serialize)]
+pub struct Harmless {
+    pub chance_met: f64,
+    /// With which it would be met four times in five.
+    pub rounds: Option<u32>,
 }
 
 #[derive(Debug, Serialize)]
@@ -88,10 +96,11 @@ impl Prospects {
     }
 
     pub fn warnings(&self, plan: &Plan) -> Vec<String> {
-        let never_met = self
-            .never_met
-            .iter()
-            .map(|gate| format!("no result of this plan could meet the gate {gate}; raise --samples"));
+        let never_met = self.never_met.iter().map(|gate| {
+            let refused =
+                if self.never_failed.contains(gate) { ", or fail it, so `run` would refuse it" } else { "" };
+            format!("no result of this plan could meet the gate {gate}{refused}; raise --samples")
+        });
         let no_verdict = self.no_verdict.then(|| {
             let fix = if plan.has_results {
                 "start a batch with more rounds"
@@ -183,7 +192,8 @@ impl Power {
             Direction::BOTH.map(|way| protocol.detectable(rates, way).filter(|_| possible));
         let no_worse = |gate: &Gate| match gate {
             Gate::NoWorse(margin) => {
-                Some((gate.to_string(), protocol.chance_no_worse(rates, margin.share())))
+                let (chance_met, rounds) = protocol.no_worse(rates, margin.share(), MAX_SAMPLES);
+                Some((gate.to_string(), Harmless { chance_met, rounds }))
             }
             _ => None,
         };

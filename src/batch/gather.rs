@@ -75,7 +75,10 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
     let (mut records, mut ungraded, mut exhausted) = (Vec::new(), Vec::new(), BTreeSet::new());
     for folder in store.trial_folders() {
         let tried = folder.attempts()?;
-        exhausted.extend((tried.len() >= MAX_TRIES && !is_done(&folder)).then(|| folder.path().to_owned()));
+        exhausted.extend(
+            (tried.iter().filter(|attempt| attempt.was_retried()).count() >= MAX_TRIES && !is_done(&folder))
+                .then(|| folder.path().to_owned()),
+        );
         attempts.extend(tried);
         let mut current = None;
         match fs::find::<Record>(&folder.record())? {

@@ -34,7 +34,11 @@ pub fn wanted(flags: &Flags, form: Form, tasks: &[Sourced]) -> Result<Design> {
     for gate in &flags.gate {
         gates.extend((!gates.contains(gate)).then_some(*gate));
     }
-    let stopping = if flags.fixed || form == Form::FlagsOnly { Stopping::Fixed } else { Stopping::Early };
+    let stopping = if flags.fixed || form == Form::FlagsOnly && flags.resume.is_none() {
+        Stopping::Fixed
+    } else {
+        Stopping::Early
+    };
     Ok(Design { stopping, target, suites, gates })
 }
 

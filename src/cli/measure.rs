@@ -7,7 +7,7 @@ use serde_json::json;
 use super::args::{DemoFlags, Flags, Format};
 use super::resolve::{self, Resolved};
 use super::{Exit, Form, contain, design, login, read};
-use crate::analysis::Outlook;
+use crate::analysis::{Outlook, USUAL_GAIN};
 use crate::batch::{Access, Batch, Stop, Supplies};
 use crate::design::Gate;
 use crate::driver::Driver;
@@ -24,8 +24,6 @@ use crate::{console, demo, fs, oracle, shell};
 
 /// The flag-only form's default for `--max-runs`.
 const DEFAULT_MAX_RUNS: usize = 60;
-/// The default of `--detect`, as a share.
-const DEFAULT_GAIN: f64 = 0.2;
 
 pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
     if flags.resume.is_some() {
@@ -78,8 +76,7 @@ pub async fn plan(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<E
         Gate::Gain(points) if points.share() > 0.0 => Some(points.share()),
         _ => None,
     });
-    let outlook =
-        Outlook::of(plan, &resolve::earlier(&batch), flags.detect.or(gated).unwrap_or(DEFAULT_GAIN));
+    let outlook = Outlook::of(plan, &resolve::earlier(&batch), flags.detect.or(gated).unwrap_or(USUAL_GAIN));
     console::result(&match flags.json {
         true => fs::to_json(&report::plan_json(plan, &tasks, batch.store.root(), &outlook, &warnings))?,
         false => report::plan_text(plan, batch.store.root(), to_do, &outlook),
@@ -144,7 +141,8 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
     } else if flags.json || form == Form::Command {
         console::result(&read::render(&results, if flags.json { Format::Json } else { Format::Text })?)?;
     } else if results.analysis.complete {
-        return console::result(&batch.store.report().to_string_lossy()).map(|()| read::exit(&results));
+        return console::result(&batch.store.report().to_string_lossy())
+            .map(|()| read::exit(&batch, &results));
     }
     Ok(conclude(&batch, &results, stop))
 }
@@ -153,7 +151,7 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
 fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>) -> Exit {
     console::note(format_args!("\nreport: {}", batch.store.report().display()));
     if results.analysis.complete {
-        return read::exit(results);
+        return read::exit(batch, results);
     }
     match &stop {
         Some(stop) => console::note(format_args!("stopped: {stop}")),

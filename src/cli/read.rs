@@ -15,7 +15,7 @@ use crate::process::Interrupts;
 use crate::report::{self, Results};
 use crate::store::Store;
 use crate::text::{count, some_of};
-use crate::{console, fs, task};
+use crate::{console, fs, shell, task};
 
 /// What to put on stdout.
 #[derive(Clone, Copy)]
@@ -46,17 +46,21 @@ pub fn by_gates(gates: &[GateResult]) -> Exit {
 }
 
 /// Success only if the batch is whole, measured something and met its gates.
-pub fn exit(results: &Results) -> Exit {
+pub fn exit(batch: &Batch, results: &Results) -> Exit {
     let trials = &results.analysis.trials;
+    let resume = format!("pairtrial run --resume {}", shell::quote(&batch.store.root().to_string_lossy()));
+    if let Some(rounds) =
+        results.analysis.more_rounds.filter(|more| !more.new_batch).and_then(|more| more.to_confirm)
+    {
+        console::note(format_args!("to add rounds: {resume} --samples {rounds}"));
+    }
     if results.analysis.is_usable() {
         return by_gates(&results.analysis.gates);
     } else if results.analysis.complete {
         console::note("no trial gave a valid, scored result; the report says why");
     } else {
         let done = format!("{} of {}", trials.recorded, count(trials.planned, "trial"));
-        console::note(format_args!(
-            "the batch is incomplete, with {done} recorded; `pairtrial run --resume` goes on"
-        ));
+        console::note(format_args!("the batch is incomplete, with {done} recorded; to go on: {resume}"));
     }
     Exit::Incomplete
 }
@@ -66,7 +70,7 @@ fn show(batch: &Batch, results: &Results, show: Show) -> Result<Exit> {
         Show::Report(format) => console::result(&render(results, format)?)?,
         Show::Path => console::result(&batch.store.report().to_string_lossy())?,
     }
-    Ok(exit(results))
+    Ok(exit(batch, results))
 }
 
 pub async fn report(store: Store, how: Show, output: Option<&Path>, interrupts: &Interrupts) -> Result<Exit> {
@@ -80,7 +84,7 @@ pub async fn report(store: Store, how: Show, output: Option<&Path>, interrupts: 
         Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
             refuse!("--output {} already exists; remove it, or name a new file", path.display())
         }
-        written => written.at("write", path).map_err(Error::into_input).map(|()| exit(&results)),
+        written => written.at("write", path).map_err(Error::into_input).map(|()| exit(&batch, &results)),
     }
 }
 

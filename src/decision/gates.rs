@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::look::Look;
 use super::protocol::Protocol;
 use super::screen::Screened;
-use super::table::{Counts, Direction, Table, against};
+use super::table::{Counts, Direction, Table};
 use crate::design::Gate;
-use crate::stats::Tally;
+use crate::stats::Ratio;
 
 /// In rising order of precedence for an exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -43,53 +43,64 @@ impl Look {
         self.shown() == worse || self.flags().iter().any(|flag| flag.shown == worse)
     }
 
-    /// Whether it would be, had the missing trials all gone badly.
+    /// Whether it would be, had the missing trials all gone badly, or a task was never scored in an arm.
     pub fn may_hide_loss(&self) -> bool {
         let filled = |counts: &Counts| Counts::from(counts.against(Direction::Better));
         self.tasks.iter().any(|counts| counts.missing() > 0)
-            && self.with_tasks(self.tasks.iter().map(filled).collect()).shows_loss()
+            && (self.tasks.iter().any(|counts| counts.is_unmeasured())
+                || self.with_tasks(self.tasks.iter().map(filled).collect()).shows_loss())
     }
 }
 
-/// `rounds` are those of the look, if it is the last that the batch has.
+/// The ruling at the look with this index, on a gate that earlier looks left undecided.
 pub(super) fn rule(
     gate: Gate,
     protocol: &Protocol,
     table: &Table,
     look: &Look,
-    last_rounds: Option<&[u32]>,
+    index: usize,
     screening: &[Screened],
 ) -> Ruling {
+    let last = index + 1 == protocol.looks.len();
     let bar = |bar: f64| Ruling::of(look.clears(bar, Direction::Better), look.clears(bar, Direction::Worse));
-    let losses = || screening.iter().filter(|screened| screened.suspected == Direction::Worse);
-    let ruling = match (gate, last_rounds) {
-        (Gate::Better, _) => bar(0.0),
-        (Gate::NoWorse(points), _) => bar(-points.share()),
-        // A task's flag is no sequential test, so it cannot stop a batch.
-        (Gate::NoRegression, None) => Ruling::of(false, look.shown() == Some(Direction::Worse)),
-        (Gate::NoRegression, Some(_)) => Ruling::of(
-            !look.may_hide_loss() && !losses().any(|screened| screened.possible),
-            look.shows_loss() || losses().any(Screened::confirmed),
-        ),
-        (Gate::Gain(points), Some(_)) => {
+    // A fixed batch has no look after its added rounds, but they are planned rounds all the same.
+    let all_rounds = || protocol.counts(table, &protocol.all_rounds).unwrap_or_default();
+    match gate {
+        _ if look.difference().is_none() => Ruling::Undecided,
+        Gate::Better => bar(0.0),
+        Gate::NoWorse(points) => bar(-points.share()),
+        // A task's flag is no sequential test, so it counts only at the end.
+        Gate::NoRegression if !last && index != protocol.planned => {
+            Ruling::of(false, look.shown() == Some(Direction::Worse))
+        }
+        Gate::NoRegression => {
+            let added = Some(all_rounds()).filter(|tasks| last && *tasks != look.tasks).map(Look::only);
+            let looks = || [look].into_iter().chain(&added);
+            let unmeasured = |&guard: &usize| {
+                table.count(guard, 0, protocol.all_rounds[guard]).is_none_or(Counts::is_unmeasured)
+            };
+            let doubtful = looks().any(Look::may_hide_loss)
+                || protocol.guards.iter().any(unmeasured)
+                || screening.iter().any(|screened| screened.possible);
+            Ruling::of(
+                last && !doubtful,
+                looks().any(Look::shows_loss) || screening.iter().any(Screened::confirmed),
+            )
+        }
+        Gate::Gain(_) | Gate::AtMost(..) if !last => Ruling::Undecided,
+        Gate::Gain(points) => {
             let reached = |doubting| {
-                let strata = against(&look.tasks, doubting);
-                let gained = |(a, b): &(Tally, Tally)| i64::from(a.passed) - i64::from(b.passed);
-                points.is_reached_by(
-                    strata.iter().map(gained).sum(),
-                    strata.iter().map(|(a, _)| i64::from(a.of)).sum(),
-                )
+                let (a, b) = all_rounds().into_iter().sum::<Counts>().against(doubting);
+                points.is_reached_by(i64::from(a.passed) - i64::from(b.passed), i64::from(a.of))
             };
             Ruling::of(reached(Direction::Better), !reached(Direction::Worse))
         }
-        (Gate::AtMost(measure, percent), Some(rounds)) => match protocol.ratio(table, rounds, measure) {
-            // An absent value could be anything.
-            (Some(ratio), 0) => ratio.interval.map_or(Ruling::Undecided, |[low, _]| {
+        Gate::AtMost(measure, percent) => match protocol.ratio(table, &protocol.all_rounds, measure) {
+            (Some(Ratio { interval: Some([low, _]), .. }), 0) => {
                 Ruling::of(true, low > (1.0 + percent.share()) * (1.0 + 1e-9))
-            }),
+            }
+            // An absent value could be anything.
             _ => Ruling::Undecided,
         },
-        (Gate::Gain(_) | Gate::AtMost(..), None) => Ruling::Undecided,
-    };
-    if look.difference().is_some() { ruling } else { Ruling::Undecided }
+    }
 }

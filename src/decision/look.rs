@@ -83,8 +83,13 @@ impl Look {
     }
 
     /// Standard errors by which the arm is beyond `bar`, in the direction of `claim`.
-    pub(super) fn beyond(&self, bar: f64, claim: Direction) -> f64 {
+    fn beyond(&self, bar: f64, claim: Direction) -> f64 {
         score(&against(&self.tasks, claim), bar) * claim.sign()
+    }
+
+    /// Standard errors by which either arm leads. It is negative if the missing trials could reverse the lead.
+    pub(super) fn lead(&self) -> f64 {
+        self.beyond(0.0, Direction::Better).max(self.beyond(0.0, Direction::Worse))
     }
 
     /// Whether the whole interval lies beyond `bar`, without the cost of finding its ends.

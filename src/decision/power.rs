@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::protocol::Protocol;
 use super::screen::{self, Unit};
 use super::table::{Direction, Table, Trial};
-use super::{Progress, Ruling};
+use super::{Look, Progress, Ruling};
 use crate::design::Stopping;
 use crate::stats::{Tally, boundaries, edge, normal};
 
@@ -108,34 +108,55 @@ impl Protocol {
             chance(self.shifted(rates, shift).map(|r| (f64::from(rounds), r)), critical)
         };
         // Boundaries are slow to find, so start from a guess that is a little low.
-        let guess = (1..=most).find(|&rounds| at(rounds, super::Look::critical_alone()) >= POWER)?;
+        let guess = (1..=most).find(|&rounds| at(rounds, Look::critical_alone()) >= POWER)?;
         let critical = critical(guess + guess / 8);
         (guess..=most).find(|&rounds| at(rounds, critical) >= POWER)
     }
 
-    /// The rounds in all, up to `most`, that this batch would need to find `shift` with the error
-    /// that is kept for added rounds.
-    pub fn rounds_to_add(&self, rates: &Rates, shift: f64, most: u32) -> Option<u32> {
-        // About where the boundary settles once the planned error is spent.
-        const CRITICAL: f64 = 2.6;
-        let enough =
-            |&n: &u32| chance(self.shifted(rates, shift).map(|r| (f64::from(n), r)), CRITICAL) >= POWER;
-        (self.round(&self.all_rounds) + 1..=most).find(enough)
+    /// The rounds in all, up to `most`, that would give a verdict if the lead at `look` is real: with the error
+    /// that is kept for added rounds, or for a fixed batch, in a new one. Missing trials are taken to go on.
+    pub fn rounds_to_confirm(&self, look: &Look, index: usize, most: u32) -> Option<u32> {
+        let (lead, seen) = (look.lead(), self.looks[index].share);
+        let pairs = |rounds: &[u32], least: u32| {
+            self.headline.iter().map(|&t| f64::from(rounds[t].max(least))).sum::<f64>()
+        };
+        let share =
+            |rounds: u32| pairs(&self.all_rounds, rounds) / pairs(&self.looks[self.planned].rounds, 0);
+        let more = self.round(&self.all_rounds) + 1..=most;
+        if self.stopping == Stopping::Fixed {
+            let needed = self.critical_at_end() + normal::quantile(POWER);
+            return more.into_iter().find(|&rounds| lead * (share(rounds) / seen).sqrt() >= needed);
+        }
+        // No boundary is lower than this, so there is no need to find them.
+        if more.is_empty() || lead * (share(most) / seen).sqrt() < Look::critical_alone() {
+            return None;
+        }
+        let shares: Vec<f64> =
+            self.looks.iter().map(|look| look.share).chain(more.clone().map(share)).collect();
+        let crosses = |&(rounds, critical): &(u32, f64)| {
+            let end = share(rounds);
+            normal::cdf((lead * end / seen.sqrt() - critical * end.sqrt()) / (end - seen).sqrt()) >= POWER
+        };
+        more.zip(boundaries(&shares).split_off(self.looks.len())).find(crosses).map(|(rounds, _)| rounds)
     }
 
-    /// The approximate chance that `no-worse` is met, by this margin, if the edit changes nothing.
-    pub fn chance_no_worse(&self, rates: &Rates, margin: f64) -> f64 {
-        let pairs: f64 = self.rounds_at_end().sum();
-        let spread = |shift: f64| {
-            let each = self.rounds_at_end().zip(self.shifted(rates, shift));
-            each.map(|(n, (a, b))| n * (a * (1.0 - a) + b * (1.0 - b))).sum::<f64>().sqrt()
+    /// If the edit changes nothing: the approximate chance that `no-worse` is met by this margin, and
+    /// the rounds, up to `most`, with which it would usually be.
+    pub fn no_worse(&self, rates: &Rates, margin: f64, most: u32) -> (f64, Option<u32>) {
+        let met = |rounds: &[f64]| {
+            let spread = |shift: f64| {
+                let each = rounds.iter().zip(self.shifted(rates, shift));
+                each.map(|(n, (a, b))| n * (a * (1.0 - a) + b * (1.0 - b))).sum::<f64>().sqrt()
+            };
+            let pairs: f64 = rounds.iter().sum();
+            normal::cdf((margin * pairs - self.critical_at_end() * spread(-margin)) / spread(0.0).max(1e-9))
         };
-        normal::cdf((margin * pairs - self.critical_at_end() * spread(-margin)) / spread(0.0).max(1e-9))
+        let enough = |&rounds: &u32| met(&vec![f64::from(rounds); self.headline.len()]) >= POWER;
+        (met(&self.rounds_at_end().collect::<Vec<_>>()), (1..=most).find(enough))
     }
 
     pub fn sensitivity(&self, rates: &Rates) -> Sensitivity {
-        let rounds = &self.looks[self.looks.len() - 1].rounds;
-        let kinds = screen::units(self, &(0..rounds.len()).collect::<Vec<_>>());
+        let (rounds, kinds) = (&self.looks[self.planned].rounds, screen::units(self, self.watched()));
         let chosen: usize = kinds.iter().map(|kind| screen::places(kind.len())).sum();
         let critical = normal::quantile(1.0 - screen::LEVEL / chosen as f64);
         let [task, suite] = kinds.each_ref().map(|kind| {
@@ -167,10 +188,13 @@ impl Protocol {
         }
         match self.replay(&table) {
             Progress::Decided(decision) => {
-                let last = self.look(&table, self.looks.len() - 1).and_then(|look| look.shown());
-                (decision.look.shown().or(last), decision.rulings)
+                let last = || self.look(&table, self.looks.len() - 1)?.shown();
+                (
+                    decision.look.shown().or_else(last),
+                    decision.rulings.iter().map(|(ruling, _)| *ruling).collect(),
+                )
             }
-            Progress::Needs { .. } => (None, vec![Ruling::Undecided; self.gates.len()]),
+            Progress::Needs(..) => (None, vec![Ruling::Undecided; self.gates.len()]),
         }
     }
 }

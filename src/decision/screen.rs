@@ -4,6 +4,7 @@
 
 use super::protocol::Protocol;
 use super::table::{Counts, Direction, Table, against};
+use crate::design::Gate;
 use crate::stats::stratified::{Tails, difference, score};
 use crate::stats::{ALPHA, holm, reaches};
 
@@ -15,6 +16,8 @@ const SUITE_PAIRS: u32 = 30;
 pub(super) const LEVEL: f64 = ALPHA / 2.0;
 /// Before giving up, only a move of this many standard errors is worth a second look.
 const NOTABLE: f64 = 1.3;
+/// And against a verdict, only one as large as two passes to none.
+const STARK: f64 = 1.7;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unit {
@@ -65,11 +68,14 @@ impl Screened {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) enum Purpose {
     /// To find a loss, which a missing trial might hide.
     Guard,
     /// To find what a mean dilutes, with no more than the pairs that an early stop has saved.
     LastChance { spare_pairs: u32 },
+    /// To find a loss beneath a gain, within the same bound.
+    Dissent { spare_pairs: u32 },
 }
 
 /// The tasks, and then the suites, that a screening chooses among.
@@ -79,7 +85,12 @@ pub(super) fn units(protocol: &Protocol, tasks: &[usize]) -> [Vec<Unit>; 2] {
         // The whole has had its own test.
         (members.len() > 1 && members != protocol.headline).then(|| Unit::Suite(name.clone(), members))
     };
-    [tasks.iter().copied().map(Unit::Task).collect(), protocol.suites.iter().filter_map(suite).collect()]
+    let mut suites: Vec<Unit> = protocol.suites.iter().filter_map(suite).collect();
+    // Guards have no other test as a whole.
+    if tasks.len() > 1 && tasks == protocol.guards && suites.iter().all(|suite| suite.tasks() != tasks) {
+        suites.push(Unit::Suite("of all guards".to_owned(), tasks.to_vec()));
+    }
+    [tasks.iter().copied().map(Unit::Task).collect(), suites]
 }
 
 /// How many of `units` tasks, or of as many suites, are chosen at most.
@@ -91,39 +102,77 @@ pub(super) fn places(units: usize) -> usize {
     })
 }
 
-/// The most pairs that screening `tasks` can add.
-pub(super) fn most_pairs(protocol: &Protocol, tasks: &[usize]) -> u32 {
-    let most = |kind: &Vec<Unit>| {
-        let mut pairs: Vec<u32> = kind.iter().map(Unit::fresh_pairs).collect();
-        pairs.sort_unstable();
-        pairs.iter().rev().take(places(kind.len())).sum::<u32>()
-    };
-    units(protocol, tasks).iter().map(most).sum::<u32>().min(tasks.len() as u32 * FRESH_ROUNDS)
+impl Protocol {
+    /// The tasks that are screened for a loss.
+    pub(super) fn watched(&self) -> &[usize] {
+        if self.guards.is_empty() && self.gates.contains(&Gate::NoRegression) {
+            &self.headline
+        } else {
+            &self.guards
+        }
+    }
+
+    /// The most trials that screening can add to those planned.
+    pub fn most_screening(&self) -> u32 {
+        let most = |(kind, stretch): (&Vec<Unit>, usize)| {
+            let mut pairs: Vec<u32> = kind.iter().map(Unit::fresh_pairs).collect();
+            pairs.sort_unstable();
+            pairs.iter().rev().take(stretch * places(kind.len())).sum::<u32>()
+        };
+        let pairs: u32 = units(self, self.watched()).iter().zip([2, 1]).map(most).sum();
+        2 * pairs.min(self.watched().len() as u32 * FRESH_ROUNDS)
+    }
 }
 
-fn choose(kinds: [Vec<Unit>; 2], table: &Table, rounds: &[u32], purpose: &Purpose) -> Vec<(Unit, Direction)> {
+struct Suspect {
+    unit: Unit,
+    direction: Direction,
+    /// In standard errors.
+    size: f64,
+    /// Whether it is a task that went from always passing to never.
+    dead: bool,
+}
+
+fn suspect(unit: Unit, table: &Table, rounds: &[u32], purpose: Purpose) -> Option<Suspect> {
+    let counts: Vec<Counts> = unit.tasks().iter().filter_map(|&t| table.count(t, 0, rounds[t])).collect();
+    // More trials of a task that cannot be scored would only be lost too.
+    if counts.iter().any(|counts| counts.is_unmeasured()) {
+        return None;
+    }
+    let gain = |doubting: Direction| score(&against(&counts, doubting), 0.0);
+    let (direction, doubting, least) = match purpose {
+        Purpose::Guard => (Direction::Worse, Direction::Better, unit.least_loss()),
+        Purpose::Dissent { .. } => (Direction::Worse, Direction::Worse, STARK),
+        Purpose::LastChance { .. } if gain(Direction::Better) > 0.0 => {
+            (Direction::Better, Direction::Better, NOTABLE)
+        }
+        Purpose::LastChance { .. } => (Direction::Worse, Direction::Worse, NOTABLE),
+    };
+    let size = gain(doubting) * direction.sign();
+    let gaps: Vec<f64> = counts.iter().filter_map(|counts| difference(&[counts.against(doubting)])).collect();
+    // A suite in which one task moved is better screened as that task.
+    let broad = gaps.iter().filter(|gap| *gap * direction.sign() > 0.0).count() >= gaps.len().min(2);
+    (size >= least && broad).then_some(Suspect { unit, direction, size, dead: gaps == [-1.0] })
+}
+
+fn choose(kinds: [Vec<Unit>; 2], table: &Table, rounds: &[u32], purpose: Purpose) -> Vec<(Unit, Direction)> {
     let mut chosen = Vec::new();
     for kind in kinds {
         let room = places(kind.len());
-        let movement = |unit: Unit| {
-            let counts: Vec<Counts> =
-                unit.tasks().iter().filter_map(|&t| table.count(t, 0, rounds[t])).collect();
-            let gain = |doubting: Direction| score(&against(&counts, doubting), 0.0);
-            let (direction, size, least) = match purpose {
-                Purpose::Guard => (Direction::Worse, -gain(Direction::Better), unit.least_loss()),
-                _ if gain(Direction::Better) > 0.0 => (Direction::Better, gain(Direction::Better), NOTABLE),
-                _ => (Direction::Worse, -gain(Direction::Worse), NOTABLE),
-            };
-            (size >= least).then_some((size, unit, direction))
-        };
-        let mut moved: Vec<_> = kind.into_iter().filter_map(movement).collect();
-        moved.sort_by(|a, b| b.0.total_cmp(&a.0));
-        chosen.extend(moved.into_iter().take(room));
+        let mut moved: Vec<_> =
+            kind.into_iter().filter_map(|unit| suspect(unit, table, rounds, purpose)).collect();
+        moved.sort_by(|a, b| b.size.total_cmp(&a.size));
+        // After a round or two, chance makes some tasks look dead, and they must not crowd out one that is.
+        let has_place = |(rank, suspect): &(usize, Suspect)| *rank < room || suspect.dead && *rank < 2 * room;
+        chosen.extend(moved.into_iter().enumerate().filter(has_place).map(|(_, suspect)| suspect));
     }
-    chosen.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut spare = if let Purpose::LastChance { spare_pairs } = purpose { *spare_pairs } else { u32::MAX };
-    chosen.retain(|(_, unit, _)| spare.checked_sub(unit.fresh_pairs()).map(|left| spare = left).is_some());
-    chosen.into_iter().map(|(_, unit, direction)| (unit, direction)).collect()
+    chosen.sort_by(|a, b| b.size.total_cmp(&a.size));
+    let mut spare = match purpose {
+        Purpose::LastChance { spare_pairs } | Purpose::Dissent { spare_pairs } => spare_pairs,
+        Purpose::Guard => u32::MAX,
+    };
+    chosen.retain(|suspect| spare.checked_sub(suspect.unit.fresh_pairs()).map(|left| spare = left).is_some());
+    chosen.into_iter().map(|suspect| (suspect.unit, suspect.direction)).collect()
 }
 
 /// Screens `tasks` on their first `rounds`. Raises `reach` to the last round of each that it needs,
@@ -133,7 +182,7 @@ pub(super) fn screen(
     table: &Table,
     tasks: &[usize],
     rounds: &[u32],
-    purpose: &Purpose,
+    purpose: Purpose,
     reach: &mut [u32],
 ) -> Option<Vec<Screened>> {
     let chosen = choose(units(protocol, tasks), table, rounds, purpose);

@@ -121,6 +121,11 @@ impl Counts {
         (self.0[0].filled(claim == Direction::Worse), self.0[1].filled(claim == Direction::Better))
     }
 
+    /// Whether an arm has no scored trial of it.
+    pub fn is_unmeasured(self) -> bool {
+        self.0.iter().any(|cell| cell.scored.of == 0)
+    }
+
     pub fn missing(self) -> u32 {
         self.0[0].missing + self.0[1].missing
     }

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::design::Design;
+use crate::design::{Design, Gate, Stopping};
 
 const IDS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 
@@ -78,7 +78,7 @@ proptest! {
         let decision = loop {
             match protocol.replay(&case.table(|task, round, trial| (round <= have[task]).then_some(trial))) {
                 Progress::Decided(decision) => break decision,
-                Progress::Needs { reach, .. } => {
+                Progress::Needs(reach, _) => {
                     let wanted: Vec<u32> = last_rounds(&reach).iter().zip(&have).map(|(a, b)| *a.max(b)).collect();
                     prop_assert_ne!(std::mem::replace(&mut have, wanted), have.clone());
                 }
@@ -112,12 +112,29 @@ proptest! {
     }
 
     #[test]
-    fn added_rounds_leave_a_verdict_alone(case in any_case()) {
-        let case = Case { design: Design { gates: Vec::new(), ..case.design }, ..case };
-        let (first, later) = (Case { stages: case.stages[..1].to_vec(), ..case.clone() }.decide(), case.decide());
-        if first.look.shown().is_some() || case.design.stopping == Stopping::Fixed {
+    fn added_rounds_and_gates_leave_a_verdict_alone(case in any_case()) {
+        let design = Design { gates: Vec::new(), ..case.design.clone() };
+        let (first, later) = (Case { design, stages: case.stages[..1].to_vec(), ..case.clone() }.decide(), case.decide());
+        let cut_short = later.reason == Reason::Gates;
+        if first.look.shown().is_some() && !cut_short || case.design.stopping == Stopping::Fixed {
             prop_assert_eq!(format!("{:?}", first.look), format!("{:?}", later.look));
         }
+    }
+
+    #[test]
+    fn added_rounds_never_undo_a_loss_that_was_shown(case in any_case()) {
+        let case = Case { design: Design { gates: vec![Gate::NoRegression], ..case.design }, ..case };
+        let (first, later) = (Case { stages: case.stages[..1].to_vec(), ..case.clone() }.decide(), case.decide());
+        prop_assert!(first.rulings[0].0 != Ruling::NotMet || later.rulings[0].0 == Ruling::NotMet);
+    }
+
+    #[test]
+    fn no_regression_fails_wherever_a_batch_without_it_finds_a_guard_worse(case in any_case()) {
+        prop_assume!(case.stages[0].len() > 1);
+        let with = |gates| Case { design: Design { gates, target: vec!["a".into()], ..case.design.clone() }, ..case.clone() }.decide();
+        let (plain, gated) = (with(Vec::new()), with(vec![Gate::NoRegression]));
+        prop_assert_eq!(format!("{:?}", plain.screening), format!("{:?}", gated.screening));
+        prop_assert!(!plain.screening.iter().any(Screened::confirmed) || gated.rulings[0].0 != Ruling::Met);
     }
 }
 

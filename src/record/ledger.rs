@@ -18,6 +18,22 @@ pub struct Attempt {
     pub reached_model: bool,
 }
 
+impl Attempt {
+    /// Whether it used up one of its trial's tries. What stops the whole batch does not.
+    pub fn was_retried(&self) -> bool {
+        let stops = [
+            "interrupted",
+            "runner_died",
+            "disk_error",
+            "usage_limit",
+            "login_failed",
+            "no_credit",
+            "unknown_model",
+        ];
+        !self.invalid_reasons.iter().any(|reason| stops.contains(&reason.as_str()))
+    }
+}
+
 impl Stored for Attempt {
     const FORMAT: u32 = 1;
     const DURABLE: bool = true;

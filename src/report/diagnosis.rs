@@ -8,6 +8,14 @@ use crate::text::{count, some_of};
 /// The k of pass@k and pass^k, where there are rounds enough.
 const DRAWN: usize = 3;
 
+/// Whether a task fell by more than half, with too few trials to say that it is real.
+pub fn fell(task: &TaskComparison) -> bool {
+    let screened_or_shown = task.flag.is_some() || task.guard;
+    !screened_or_shown
+        && task.contrast.of.iter().all(|&of| of > 1)
+        && task.difference().is_some_and(|gap| gap < -0.5)
+}
+
 /// A few words for the task's row in a table.
 pub fn remarks(task: &TaskComparison) -> String {
     let remarks = [
@@ -63,6 +71,7 @@ pub fn findings(headline: &Comparison) -> Vec<String> {
     };
     let with = |pattern| tasks(&|task| task.contrast.pattern == Some(pattern));
     let lines = [
+        ("task", "that fell by over 50 points, which may be chance", tasks(&fell)),
         ("task", "at the ceiling, with no room for a gain", with(Pattern::AlwaysPasses)),
         ("task", "at the floor, which neither arm passes", with(Pattern::AlwaysFails)),
         ("flaky task", "that one arm both passes and fails", tasks(&|task| task.flaky)),

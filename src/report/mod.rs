@@ -45,15 +45,13 @@ impl Results {
             true if trials.recorded - trials.apart < trials.planned => "Complete, with an early stop",
             true => "Complete",
         };
-        let counts = match trials.planned.checked_sub(trials.recorded) {
-            Some(_) => format!("{} of {} recorded", trials.recorded, count(trials.planned, "trial")),
-            None => format!("{} recorded ({} planned)", count(trials.recorded, "trial"), trials.planned),
-        };
+        let counts =
+            format!("{} of {} recorded", trials.recorded - trials.apart, count(trials.planned, "trial"));
         let apart = match trials.apart {
             0 => String::new(),
-            apart => format!(" The counts leave out {apart} that screened, or ran after the decision."),
+            apart => format!(" (and {apart} apart, which screened or ran after the decision)"),
         };
-        format!("{state}{}: {counts}, {} valid, {} scored.{apart}", self.label(), trials.valid, trials.scored)
+        format!("{state}{}: {counts}{apart}, {} valid, {} scored.", self.label(), trials.valid, trials.scored)
     }
 
     fn spend(&self) -> String {
@@ -108,7 +106,7 @@ impl Results {
         about("trials that hit a limit count as failed, and are left out of the counts by check", &|r| {
             r.outcome == Outcome::Limit
         });
-        about("trials that could not be scored are missing, and count against any verdict", &|r| {
+        about("trials that could not be scored, which count against any claim that they bear on", &|r| {
             r.passed.is_none()
         });
         about("valid trials have a check that could not be graded", &|r| {

@@ -58,22 +58,24 @@ fn power(plan: &Plan, outlook: &Outlook) -> Vec<String> {
     let (named, gain) = (&power.named, (power.named.gain * 1e5).round() / 1e3);
     lines.push(match named.rounds {
         _ if named.gain > power.room => {
-            format!("A gain of {gain} points is out of reach: these tasks leave room for about {:.0}. Add harder ones.", power.room * 100.0)
+            format!("A gain of {gain} points is out of reach: these tasks leave room for about {:.0} points. Add harder ones.", power.room * 100.0)
         }
         rounds => format!(
-            "A gain of {gain} points would be detected about {:.0}% of the time; four times in five needs {}.",
+            "A gain of {gain} points would be detected about {:.0}% of the time; four times in five needs {}{}.",
             (named.chance * 100.0).min(99.0),
-            rounds.map_or("more tasks".to_owned(), |n| format!("{} (--samples {n})", count(n as usize, "round")))
+            rounds.map_or("more tasks".to_owned(), |n| format!("{} (--samples {n})", count(n as usize, "round"))),
+            if plan.has_results { " in a new batch" } else { "" }
         ),
     });
     lines.extend(
         power.no_regression.map(|sensitivity| format!("Gate no-regression: {}.", caught(sensitivity))),
     );
-    lines.extend(power.no_worse.iter().map(|(gate, chance)| {
+    lines.extend(power.no_worse.iter().map(|(gate, harmless)| {
         format!(
-            "Gate {gate}: a harmless edit would meet it about {:.0}% of the time. It is dear on noisy tasks, and one dead skill can hide \
-             in its mean; for a pull request, prefer no-regression.",
-            (chance * 100.0).min(99.0)
+            "Gate {gate}: a harmless edit would meet it about {:.0}% of the time; four times in five needs {}. One dead skill can \
+             hide in its mean, so for a pull request, prefer no-regression.",
+            (harmless.chance_met * 100.0).min(99.0),
+            harmless.rounds.map_or("more tasks".to_owned(), |rounds| count(rounds as usize, "round"))
         )
     }));
     let thresholds = plan.design.gates.iter().filter(|gate| matches!(gate, Gate::Gain(_)));
@@ -116,14 +118,15 @@ pub fn plan_text(plan: &Plan, out: &Path, to_do: usize, outlook: &Outlook) -> St
     let cap = plan
         .max_total_usd
         .map_or("no total cap".to_owned(), |cap| format!("the batch pauses at {}", usd(cap)));
+    let left = (to_do as f64 / plan.schedule().len() as f64).min(1.0);
     let expected = match (outlook.expected_usd, outlook.expected_seconds) {
         (None, None) => {
             "cost and time are unknown, as this repository has no earlier batch with this model".to_owned()
         }
         (cost, seconds) => format!(
-            "{} and {} if every planned trial runs, going by {}",
-            cost.map_or("an unknown cost".to_owned(), |cost| format!("about {}", usd(cost))),
-            seconds.map_or("an unknown time".to_owned(), duration),
+            "{} and {} if every trial that is left runs, going by {}",
+            cost.map_or("an unknown cost".to_owned(), |cost| format!("about {}", usd(cost * left))),
+            seconds.map_or("an unknown time".to_owned(), |seconds| duration(seconds * left)),
             count(outlook.earlier_batches, "earlier batch")
         ),
     };

@@ -1,16 +1,16 @@
 //! The headline, and the lines under it that say how far to trust it.
 
-use super::{Results, p_value};
+use super::{Results, diagnosis, p_value};
 use crate::analysis::{Comparison, GateResult, Screening, TaskComparison, Verdict};
-use crate::decision::{Direction, Reason};
+use crate::decision::{Direction, Reason, Ruling};
 use crate::design::Measure;
 use crate::stats::{ALPHA, FEWEST_UNITS, reaches};
 use crate::text::{count, points, some_of, span, usd};
 
 /// The most tasks that one sentence names.
 const MAX_NAMED: usize = 3;
-/// More rounds than this are not worth suggesting.
-const MAX_SUGGESTED: u32 = 100;
+/// An interval wider than this has said next to nothing.
+const WIDE: f64 = 0.4;
 
 fn capital(word: &str) -> String {
     word[..1].to_uppercase() + &word[1..]
@@ -60,8 +60,13 @@ pub fn finding(comparison: &Comparison, notes: &[String]) -> String {
             }
         };
     };
+    let when = if decided.round < comparison.rounds {
+        format!(" after round {}", decided.round)
+    } else {
+        String::new()
+    };
     let mut sentence = format!(
-        "{start} {} points of pass rate (interval {}) {scope}",
+        "{start} {} points of pass rate (interval {}) {scope}{when}",
         points(decided.difference),
         span(decided.interval)
     );
@@ -114,10 +119,17 @@ pub fn ruled_out(comparison: &Comparison) -> Option<String> {
 }
 
 pub fn missing(comparison: &Comparison) -> Option<String> {
-    let sum = |side: usize| comparison.headline_tasks().map(|task| task.missing[side]).sum::<u32>();
+    let sum = |side: usize| comparison.tasks.iter().map(|task| task.missing[side]).sum::<u32>();
+    let unscored: Vec<&String> =
+        comparison.tasks.iter().filter(|task| task.contrast.p.is_none()).map(|task| &task.task).collect();
+    let unscored = if unscored.is_empty() {
+        String::new()
+    } else {
+        format!(" An arm has no scored trial of {}.", some_of(&unscored))
+    };
     (sum(0) + sum(1) > 0 && comparison.decided.is_some()).then(|| {
         format!(
-            "Missing: {} in {} and {} in {}. The verdict and the interval count each against the arm that leads.",
+            "Missing: {} in {} and {} in {}. The verdict and the interval count each against the arm that leads.{unscored}",
             count(sum(0) as usize, "trial"),
             comparison.arm,
             sum(1),
@@ -153,14 +165,19 @@ impl Results {
 
     fn advice(&self, headline: &Comparison) -> String {
         let [gains, losses] = Direction::BOTH.map(|direction| !shown(headline, direction).is_empty());
-        let failed = self.analysis.gates.iter().find(|gate| gate.result == crate::decision::Ruling::NotMet);
-        let rounds =
-            self.analysis.more_rounds.and_then(|more| more.to_confirm).filter(|&n| n <= MAX_SUGGESTED);
+        let unmet = self
+            .analysis
+            .gates
+            .iter()
+            .filter(|gate| gate.result != Ruling::Met)
+            .max_by_key(|gate| gate.result);
+        let more = self.analysis.more_rounds.filter(|more| more.to_confirm.is_some());
+        let unscored = headline.headline_tasks().any(|task| task.contrast.p.is_none());
         match headline.verdict {
             Verdict::Incomplete if self.analysis.complete => {
                 "find out why its trials could not be scored".into()
             }
-            Verdict::Incomplete => "go on with `pairtrial run --resume`".into(),
+            Verdict::Incomplete => "resume the batch".into(),
             Verdict::Inconclusive if headline.noise_control => {
                 "that is as it should be, with the same files in both".into()
             }
@@ -172,18 +189,27 @@ impl Results {
             }
             Verdict::Worse => "read its failed trials before you ship it".into(),
             _ if losses => "fix that loss before you ship it".into(),
-            _ if let Some(gate) = failed => format!("it does not meet the gate {}", gate.gate),
+            _ if let Some(gate) = unmet => format!("the gate {} is {}", gate.gate, gate.result.as_str()),
+            Verdict::Better if headline.tasks.iter().any(diagnosis::fell) => {
+                "look at what fell, then keep the change".into()
+            }
             Verdict::Better => "keep the change".into(),
             Verdict::Inconclusive if gains => "keep the change if that is what it was for".into(),
             Verdict::Inconclusive if self.never_invoked().is_some() => {
                 "work on the skill's description first".into()
             }
-            Verdict::Inconclusive if rounds.is_some() => {
-                "run more rounds if a difference of this size matters".into()
+            Verdict::Inconclusive if unscored => {
+                "first fix or leave out the tasks that could not be scored".into()
             }
-            Verdict::Inconclusive => {
-                "more rounds are unlikely to settle it, so try tasks that need the change".into()
+            Verdict::Inconclusive => match more {
+                Some(more) if more.new_batch => "start a larger batch if a difference of this size matters",
+                Some(_) => "add rounds if a difference of this size matters",
+                None if headline.decided.is_some_and(|d| d.interval[1] - d.interval[0] > WIDE) => {
+                    "this batch was too small to tell"
+                }
+                None => "any difference is too small to be worth more rounds",
             }
+            .into(),
         }
     }
 
@@ -220,10 +246,14 @@ impl Results {
             Reason::Futility => ", when a verdict had become unlikely",
             Reason::Gates => ", when every gate was decided",
         };
-        let test =
-            format!("mid-p {}, where a verdict needs {}", p_value(Some(decided.p_mid)), level(decided.level));
-        let mut lines =
-            vec![format!("Decided after round {} of {}{why}: {test}.", decided.round, self.plan.rounds())];
+        let ended = if headline.verdict == Verdict::Inconclusive { "Stopped" } else { "Decided" };
+        let mut lines = vec![format!(
+            "{ended} after round {} of {}{why}: mid-p {}, where a verdict needs {} or less.",
+            decided.round,
+            self.plan.rounds(),
+            two_digits(decided.p_mid),
+            two_digits(decided.level)
+        )];
         if let Some((difference, interval)) =
             headline.difference.zip(headline.interval).filter(|_| headline.rounds > decided.round)
         {
@@ -244,35 +274,37 @@ impl Results {
                 format!("about {}", usd(each * f64::from(rounds)))
             })
         };
-        let plan = match more.to_confirm.filter(|&rounds| rounds <= MAX_SUGGESTED) {
-            None => format!(
-                "Even {MAX_SUGGESTED} would be unlikely to find a difference as small as the one seen."
-            ),
-            Some(rounds) if more.new_batch => format!(
-                "This batch has had its one look. To find a difference like the one seen, start another with --samples {rounds} and a new --out, for {}.",
+        let real = "If the difference seen is real,";
+        let plan = match (more.to_confirm, more.for_20_points) {
+            (Some(rounds), _) if more.new_batch => format!(
+                " This batch has had its one look. {real} a new one (a new --out) with --samples {rounds} would show it four times in five, for {}.",
                 price(rounds)
             ),
-            Some(rounds) => format!(
-                "To find a difference like the one seen: `pairtrial run --resume --samples {rounds}`, for {} more at most.",
+            (Some(rounds), _) => format!(
+                " {real} raising --samples to {rounds} would show it four times in five, for {} more.",
                 price(rounds - headline.rounds)
             ),
+            (None, Some(rounds)) => {
+                format!(" A new batch would need {rounds} to find a change of 20 points four times in five.")
+            }
+            (None, None) => String::new(),
         };
         let aim = if self.plan.design.target.is_empty() && headline.tasks.len() > 2 {
-            " If the change is aimed at a few tasks, a new batch with --target needs far fewer runs."
+            " If the change is aimed at a few tasks, --target, with a new --out, needs far fewer runs."
         } else {
             ""
         };
-        Some(format!("More rounds cost {} each. {plan}{aim}", price(1)))
+        Some(format!("More rounds cost {} each.{plan}{aim}", price(1)))
     }
 
     fn screening(&self, headline: &Comparison) -> Vec<String> {
         let guards = headline.tasks.iter().filter(|task| task.guard).count();
         if headline.screening.is_empty() && guards > 0 && headline.decided.is_some() {
-            return vec![format!("Screening: of {}, none did worse in two rounds.", count(guards, "guard"))];
+            return vec![format!("Screening: of {}, none was seen to do worse.", count(guards, "guard"))];
         }
         let line = |unit: &Screening| {
             format!(
-                "Screening: {} looked {}, which fresh trials {} ({}/{} against {}/{}, p {}).",
+                "Screening: {} was suspected of being {}, which fresh trials {} ({}/{} against {}/{}, p {}).",
                 unit_name(unit),
                 unit.suspected.as_str(),
                 if unit.confirmed { "confirmed" } else { "did not confirm" },
@@ -287,8 +319,8 @@ impl Results {
     }
 }
 
-fn level(level: f64) -> String {
-    if level < 0.001 { format!("{level:.1e} or less") } else { format!("{level:.3} or less") }
+fn two_digits(p: f64) -> String {
+    if p < 1e-6 { format!("{p:.1e}") } else { format!("{p:.*}", (1.0 - p.log10().floor()) as usize) }
 }
 
 fn other_tasks(headline: &Comparison) -> Option<String> {
@@ -296,7 +328,7 @@ fn other_tasks(headline: &Comparison) -> Option<String> {
     let claim = match other.units {
         _ if reaches(other.p, ALPHA) => "the difference is broad, so it may carry over to similar ones",
         ..FEWEST_UNITS => "too few tasks to say, however often they are repeated",
-        _ => "it is not shown to carry over",
+        _ => "the difference is not shown to carry over",
     };
     Some(format!(
         "Other tasks: {claim} ({}, one for each task: {} up, {} down, p {}).",

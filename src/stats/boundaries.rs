@@ -34,7 +34,7 @@ pub fn boundaries(shares: &[f64]) -> Vec<f64> {
 
         // Simpson's rule, on a grid that is fine beside both this step and the next.
         let finest = step.min((next - share).sqrt());
-        let parts = 2 * ((bound / finest * 12.0) as usize).clamp(200, 4000);
+        let parts = 2 * ((bound / finest * 6.0) as usize).clamp(200, 4000);
         let width = 2.0 * bound / parts as f64;
         let grid: Vec<f64> = (0..=parts).map(|part| width * part as f64 - bound).collect();
         let weigh = |(part, &to): (usize, &f64)| {

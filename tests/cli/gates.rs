@@ -108,6 +108,35 @@ fn no_regression_catches_one_dead_suite_and_says_what_it_would_have_caught() {
 }
 
 #[test]
+fn no_regression_is_undecided_while_a_task_has_never_been_scored() {
+    let lab = scripted(&[("a", "1", "1"), ("b", "1", "1"), ("z", "m", "1")]);
+    lab.run("run --samples 2 --gate no-regression").exits(5).prints("no scored trial of z");
+    assert_eq!(lab.calls(), 12);
+}
+
+#[test]
+fn gates_that_are_added_later_change_no_verdict() {
+    let lab = scripted(&[("t", "000001", "111110")]);
+    lab.run("run --samples 6 --jobs 1").exits(0).prints("Worse");
+    lab.run("run --samples 9 --gate no-regression --gate cost:50").exits(4).prints("Worse");
+    assert_eq!((lab.calls(), gates(&lab)), (18, json!(["not_met", "met"])));
+}
+
+#[test]
+fn rounds_added_to_a_fixed_batch_count_for_its_gain_and_cost() {
+    let lab = scripted(&[("t", "110", "0")]);
+    lab.run("run --fixed --samples 2 --gate gain:50").exits(0);
+    lab.run("run --samples 5").exits(4).prints("the observed gain is +40.0 points");
+}
+
+#[test]
+fn added_rounds_go_on_after_gates_stopped_a_batch_with_no_verdict() {
+    let lab = scripted(&[("a", "1", "1110"), ("b", "1", "1110")]);
+    lab.run("run --samples 8 --gate no-worse:70 --jobs 1").exits(0).prints("Inconclusive");
+    lab.run("run --samples 12").exits(0).prints("Better");
+}
+
+#[test]
 fn a_bad_gate_or_target_is_refused_before_any_spend() {
     let lab = scripted(&[("task", "1", "0")]);
     for (flags, says) in [

@@ -25,7 +25,7 @@ fn a_clear_gain_stops_early_and_is_not_paid_for_again() {
         json!([true, 20, 10])
     );
 
-    for again in ["run --samples 10", "run --resume --samples 15"] {
+    for again in ["run --samples 10", "--resume", "run --resume --samples 15"] {
         lab.run(again).exits(0).says("already been decided");
     }
     lab.run("plan").exits(0).prints("0 runs still to do");
@@ -62,7 +62,7 @@ fn fixed_and_the_flag_only_form_run_everything_and_look_once() {
 #[test]
 fn extending_a_fixed_batch_gives_figures_but_no_new_verdict() {
     let lab = scripted(&[("t", "0111", "0")]);
-    lab.run("run --fixed --samples 3 --jobs 1").exits(0).prints("start another with --samples");
+    lab.run("run --fixed --samples 3 --jobs 1").exits(0).prints("This batch has had its one look");
     lab.run("run --samples 9 --jobs 1").exits(0).prints("Over all 9 rounds it is +88.9 points");
     let found = headline(&lab);
     assert_eq!(pick(&found, "verdict rounds decided/round"), json!(["inconclusive", 9, 3]));
@@ -200,7 +200,7 @@ fn a_target_is_the_headline_and_a_guard_that_broke_is_found_on_fresh_trials() {
         .run("run --samples 10 --target aim --jobs 1")
         .exits(0)
         .prints("though clearly worse on the suite ../tasks, broken");
-    ran.prints("unlucky looked worse, which fresh trials did not confirm (4/4 against 4/4");
+    ran.prints("unlucky was suspected of being worse, which fresh trials did not confirm (4/4 against 4/4");
     let found = headline(&lab);
     assert_eq!(
         pick(&found, "verdict difference tasks/2/of tasks/2/guard"),
@@ -213,7 +213,10 @@ fn a_target_is_the_headline_and_a_guard_that_broke_is_found_on_fresh_trials() {
 
     let calls = lab.calls();
     lab.run("run --target fine").exits(2).says("would choose the verdict");
-    lab.bare("regrade").finish().exits(0).prints("broken looked worse, which fresh trials confirmed");
+    lab.bare("regrade")
+        .finish()
+        .exits(0)
+        .prints("broken was suspected of being worse, which fresh trials confirmed");
     assert_eq!(lab.calls(), calls);
 }
 
@@ -231,12 +234,50 @@ fn before_giving_up_a_batch_screens_for_one_fixed_task_within_its_planned_runs()
     assert!(lab.calls() < 80);
 }
 
+#[test]
+fn an_early_gain_does_not_hide_a_task_that_died() {
+    let mut tasks = ["a", "b", "c", "d", "e", "f", "g"].map(|id| (id, "1", "0")).to_vec();
+    tasks.push(("z", "0", "1"));
+    let lab = scripted(&tasks);
+    lab.run("run --samples 5")
+        .exits(0)
+        .prints("Better")
+        .prints("though clearly worse on z")
+        .prints("fix that loss");
+    assert!(lab.calls() <= 80);
+}
+
+#[test]
+fn the_advice_to_add_rounds_names_its_batch_and_allows_for_missing_trials() {
+    let lab = scripted(&[("t", "1", "0")]);
+    let ran = lab.run("run --samples 2").exits(0);
+    let advised = ran.stderr.lines().find_map(|line| line.strip_prefix("to add rounds: pairtrial ")).unwrap();
+    lab.run("run --arms off --out ../newer").exits(0);
+    lab.bare(advised).finish().exits(0).prints("Better");
+
+    let lab = scripted(&[("t", "1", "0"), ("lost", "m", "m")]);
+    lab.run("run --samples 2 --jobs 1").exits(0).prints("An arm has no scored trial of lost");
+    assert_eq!(lab.json("out/analysis.json")["more_rounds"]["to_confirm"], json!(null));
+}
+
+#[test]
+fn a_guard_that_always_crashes_is_not_screened_and_blocks_no_verdict() {
+    let lab = scripted(&[("aim", "1", "0"), ("guard", "x", "1")]);
+    lab.run("run --samples 10 --target aim --jobs 1")
+        .exits(0)
+        .prints("Better")
+        .prints("no scored trial of guard");
+    assert_eq!(headline(&lab)["screening"], json!([]));
+}
+
 /// Never regenerate this sample: it is what a release wrote.
 #[test]
 fn a_stored_batch_with_a_design_replays_to_the_same_decision() {
     let lab = Lab::new();
     lab.sh(&format!("mkdir ../out; tar -xzf '{ROOT}/tests/fixtures/batch-with-design.tar.gz' -C ../out"));
-    let stored = lab.json("out/analysis.json");
+    let mut stored = lab.json("out/analysis.json");
+    // Prose for a person may be reworded.
+    stored["gates"][0]["detail"].take();
     assert_eq!(pick(&stored, "comparisons/0/screening/0/confirmed gates/0/result"), json!([true, "not_met"]));
     for command in ["report", "regrade"] {
         assert_keeps(&lab.bare(&format!("{command} ../out --json")).finish().exits(4).json(), &stored);

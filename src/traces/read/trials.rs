@@ -32,7 +32,10 @@ impl Trials {
             console::warn("the batch is incomplete; only its recorded trials become rows");
         }
         let mut records = results.ledger.records;
-        records.retain(|record| arm.is_none_or(|arm| arm == record.trial.arm));
+        // Screening picks the tasks that look worst, so its trials would skew every rate.
+        records.retain(|record| {
+            results.analysis.counts(&record.trial) && arm.is_none_or(|arm| arm == record.trial.arm)
+        });
         Ok(Trials { batch, records, one_arm: arm.is_some() })
     }
 

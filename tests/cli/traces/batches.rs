@@ -8,7 +8,7 @@ fn batch() -> Lab {
     lab.agent(&format!(
         r#"if grep -rq '{SENTENCE}' "$plugin"; then also run touch done; elif [[ ! -e $lab/cut ]]; then touch "$lab/cut"; also no-result; fi"#
     ));
-    lab.run("run --samples 5 --jobs 1").exits(0);
+    lab.run("run --fixed --samples 5 --jobs 1").exits(0);
     lab
 }
 
