@@ -10,11 +10,12 @@ use crate::plan::{BASE, CANDIDATE, OFF};
 use crate::sandbox::Rung;
 use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS};
 
-const GROUPS: [(&str, &[&str]); 4] = [
+const GROUPS: [(&str, &[&str]); 5] = [
     ("Start", &["demo"]),
-    ("Measure", &["check", "plan", "run"]),
+    ("Measure", &["tasks", "check", "plan", "run"]),
     ("Read", &["report", "compare", "traces"]),
     ("Improve", &["regrade"]),
+    ("Plumbing", &["schema"]),
 ];
 
 const EXIT_CODES: &str = "\
@@ -36,6 +37,8 @@ pub struct Cli {
 pub enum Command {
     /// Run a whole batch with a simulated agent; no key, no network
     Demo(DemoFlags),
+    /// List the tasks that suites hold
+    Tasks(super::tasks::TasksFlags),
     /// Validate tasks and prove their oracles
     Check(Flags),
     /// Show what a batch would run, cost and detect; spend and write nothing
@@ -50,6 +53,8 @@ pub enum Command {
     Traces(super::traces::TracesFlags),
     /// Grade a batch again from its evidence, with the checks as they are now
     Regrade(RegradeFlags),
+    /// Print a JSON Schema, for completion in an editor
+    Schema(super::schema::SchemaFlags),
 }
 
 #[derive(Args, Default)]
@@ -76,6 +81,13 @@ pub struct Flags {
     /// Trials of each task in each arm, up to 1000 [default: each task's]
     #[arg(long, value_name = "N", help_heading = "What to compare", value_parser = value_parser!(u32).range(1..=i64::from(MAX_SAMPLES)))]
     pub samples: Option<u32>,
+
+    #[command(flatten)]
+    pub layout: super::arms::LayoutFlags,
+    #[command(flatten)]
+    pub suites: super::suites::SuiteFlags,
+    #[command(flatten)]
+    pub judge: super::judge::JudgeFlags,
 
     /// Run every planned trial, and look only at the end [default with no command]
     #[arg(long, help_heading = "The verdict")]
@@ -248,6 +260,10 @@ pub struct RegradeFlags {
     /// Where the corrected tasks are; may repeat [default: where the batch found them]
     #[arg(long, visible_alias = "suite", value_name = "PATH")]
     pub tasks_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    pub suites: super::suites::SuiteFlags,
+    #[command(flatten)]
+    pub judge: super::judge::JudgeFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

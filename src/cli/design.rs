@@ -1,7 +1,6 @@
 //! `--fixed`, `--target` and `--gate`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use super::Form;
 use super::args::Flags;
@@ -24,12 +23,10 @@ pub fn wanted(flags: &Flags, form: Form, tasks: &[Sourced]) -> Result<Design> {
     let target = target(flags);
     task::vet_ids("--target", tasks, &target)?;
     let (mut suites, mut gates) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-    for Sourced { source, task, .. } in tasks {
-        let folder = Path::new(source).parent().filter(|folder| !folder.as_os_str().is_empty());
-        suites
-            .entry(folder.unwrap_or(Path::new(".")).display().to_string())
-            .or_default()
-            .push(task.id.clone());
+    let here = std::env::current_dir().unwrap_or_default();
+    for Sourced { task, origin, .. } in tasks {
+        let name = origin.suite.strip_prefix(&here).unwrap_or(&origin.suite).display().to_string();
+        suites.entry(if name.is_empty() { ".".to_owned() } else { name }).or_default().push(task.id.clone());
     }
     for gate in &flags.gate {
         gates.extend((!gates.contains(gate)).then_some(*gate));

@@ -14,8 +14,8 @@ use crate::error::{Error, IoContext, Result, refuse};
 use crate::process::Interrupts;
 use crate::report::{self, Results};
 use crate::store::Store;
-use crate::text::{count, some_of};
-use crate::{console, fs, shell, task};
+use crate::text::count;
+use crate::{console, fs, shell};
 
 /// What to put on stdout.
 #[derive(Clone, Copy)]
@@ -90,30 +90,11 @@ pub async fn report(store: Store, how: Show, output: Option<&Path>, interrupts: 
 
 pub async fn regrade(store: Store, flags: &Flags, how: Show, interrupts: &Interrupts) -> Result<Exit> {
     let mut batch = Batch::open(store, Access::Write)?;
-    let named = !suites.is_empty();
-    let suites = if named {
-        suites.to_vec()
-    } else {
-        batch.plan.suites.iter().filter(|s| s.exists()).cloned().collect()
-    };
-    let tasks: Vec<_> = task::load(&suites)?.into_iter().map(|sourced| sourced.task).collect();
-    let planned = batch.plan.tasks.iter().map(|task| &task.id);
-    let absent: Vec<_> = planned.filter(|id| !tasks.iter().any(|task| task.id == **id)).collect();
-    if named && absent.len() == batch.plan.tasks.len() {
-        refuse!(
-            "--tasks-dir holds none of this batch's tasks ({}); name the folder that does",
-            some_of(&absent)
-        );
-    } else if !absent.is_empty() {
-        console::warn(format_args!(
-            "no task file was found for {}; using the plan's own copy. If the tasks have moved, add --tasks-dir",
-            some_of(&absent)
-        ));
-    }
+    let tasks = super::suites::corrected(flags, &batch.plan)?;
     let was =
         fs::read(&batch.store.analysis()).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
     batch.plan.correct_checks(&tasks)?;
-    batch.plan.set_hook_output(hook_output.cloned());
+    batch.plan.set_hook_output(flags.expect_hook_output.clone());
     let results = batch.regrade(interrupts).await?;
     let label = if batch.plan.simulated { " (simulated)" } else { "" };
     console::note(format_args!("regraded {}{label}", count(results.ledger.records.len(), "trial")));

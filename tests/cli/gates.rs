@@ -99,7 +99,7 @@ fn no_regression_catches_one_dead_suite_and_says_what_it_would_have_caught() {
         }
         let ran = lab.run("run --suite ../other --samples 1 --gate no-regression").exits(code);
         if code == 4 {
-            ran.prints("a loss was shown in the suite ../other");
+            ran.prints(&format!("a loss was shown in the suite {}", lab.path("other").display()));
         } else {
             ran.prints("no loss was shown; four times in five it would catch a loss of about");
             assert_eq!(lab.calls(), 12, "nothing fell, so nothing is screened");

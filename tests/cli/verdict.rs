@@ -199,7 +199,8 @@ fn a_target_is_the_headline_and_a_guard_that_broke_is_found_on_fresh_trials() {
     let ran = lab
         .run("run --samples 10 --target aim --jobs 1")
         .exits(0)
-        .prints("though clearly worse on the suite ../tasks, broken");
+        .prints("though clearly worse on the suite ")
+        .prints("tasks, broken");
     ran.prints("unlucky was suspected of being worse, which fresh trials did not confirm (4/4 against 4/4");
     let found = headline(&lab);
     assert_eq!(

@@ -1,0 +1,1 @@
+//! Repository layouts, and the choice of arms.
