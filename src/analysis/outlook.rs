@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::decision::{Direction, Protocol, Rates, Ruling, Sensitivity};
 use crate::design::Gate;
-use crate::plan::{Arm, Plan};
-use crate::record::Record;
+use crate::plan::{Arm, Plan, criteria};
+use crate::record::{JudgeSpend, Record};
 use crate::stats::{FEWEST_UNITS, Tally, mean};
 use crate::task::{MAX_SAMPLES, Task};
 use crate::text::count;
@@ -16,6 +16,7 @@ use crate::text::count;
 pub struct Earlier {
     pub plan: Plan,
     pub records: Vec<Record>,
+    pub judge: Option<JudgeSpend>,
 }
 
 #[derive(Debug, Serialize)]
@@ -29,6 +30,62 @@ pub struct Outlook {
     pub screening_runs: u32,
     /// `None` if there is nothing to compare.
     pub power: Option<Power>,
+    /// `None` if no check needs one. Its cost is not in `expected_usd`.
+    pub judge: Option<JudgeOutlook>,
+}
+
+/// If every planned trial runs.
+#[derive(Debug, Serialize)]
+pub struct JudgeOutlook {
+    pub model: String,
+    /// If the votes agree, and if they are as split as they can be.
+    pub calls: usize,
+    pub most_calls: usize,
+    pub expected_usd: Option<f64>,
+    /// Whether that goes by earlier calls to this judge. If not, it is a guess.
+    pub from_earlier_calls: bool,
+    pub max_usd: f64,
+    /// Trials that have run, and that it has yet to answer.
+    pub waiting_trials: usize,
+}
+
+impl JudgeOutlook {
+    /// What a call is taken to read, with none to go by.
+    const USUAL_BYTES: usize = 20_000;
+
+    fn of(plan: &Plan, earlier: &[Earlier]) -> Option<JudgeOutlook> {
+        let judge = plan.judge_in_use()?;
+        let same = |batch: &&Earlier| {
+            batch
+                .plan
+                .judge
+                .as_ref()
+                .is_some_and(|old| (old.identity(), old.price) == (judge.identity(), judge.price))
+        };
+        let spends = || earlier.iter().filter(same).filter_map(|batch| batch.judge);
+        let priced: usize = spends().map(|spend| spend.calls.saturating_sub(spend.unknown_calls)).sum();
+        let usual = (priced > 0).then(|| spends().map(|spend| spend.usd).sum::<f64>() / priced as f64);
+        let (mut calls, mut most_calls, mut expected_usd) = (0, 0, Some(0.0));
+        for task in &plan.tasks {
+            let trials = plan.rounds_of(task) as usize * plan.arms.len();
+            for (criteria, majority) in judge.groups(criteria(task)) {
+                calls += trials * majority;
+                most_calls += trials * (2 * majority - 1);
+                let each = usual.or(judge.estimate(Self::USUAL_BYTES, criteria));
+                expected_usd =
+                    expected_usd.zip(each).map(|(sum, each)| sum + each * (trials * majority) as f64);
+            }
+        }
+        Some(JudgeOutlook {
+            calls,
+            most_calls,
+            expected_usd,
+            from_earlier_calls: usual.is_some(),
+            max_usd: judge.max_usd,
+            model: judge.model,
+            waiting_trials: 0,
+        })
+    }
 }
 
 /// A change is found if it gives a verdict four times in five.
@@ -133,6 +190,7 @@ impl Prospects {
 
 impl Outlook {
     pub fn of(plan: &Plan, earlier: &[Earlier], named_gain: f64) -> Outlook {
+        let judge = JudgeOutlook::of(plan, earlier);
         let alike = |batch: &&Earlier| {
             let agent = &batch.plan.agent;
             (batch.plan.simulated, &agent.model, &agent.effort)
@@ -142,7 +200,7 @@ impl Outlook {
             earlier.iter().filter(alike).filter(|batch| !batch.records.is_empty()).collect();
         // Trials of the same task, each with the arm that it had.
         let mut trials = BTreeMap::<&str, Vec<(Option<&Arm>, &Record)>>::new();
-        for Earlier { plan: old, records } in &earlier {
+        for Earlier { plan: old, records, .. } in &earlier {
             let same =
                 |task: &&Task| plan.task(&task.id).is_some_and(|new| new.trial_difference(task).is_none());
             let same: Vec<&str> = old.tasks.iter().filter(same).map(|task| task.id.as_str()).collect();
@@ -175,6 +233,7 @@ impl Outlook {
         let rates = Rates::from_tallies(plan.tasks.iter().map(before));
         let jobs = plan.runner.jobs.min(plan.schedule().len()) as f64;
         Outlook {
+            judge,
             earlier_batches: earlier.len(),
             expected_usd: total(|record| record.cost_usd),
             expected_seconds: total(|record| record.seconds).map(|seconds| seconds / jobs),

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use crate::judge::Halt;
 use crate::record::Spend;
 use crate::text::usd;
 use crate::trace::{Fault, Usage};
-use crate::trial::Context;
+use crate::trial::{Context, Examiner};
 
 /// Why a batch stopped with trials still to do. Each leaves it resumable.
 #[derive(Debug)]
@@ -28,8 +29,28 @@ pub enum Stop {
         arm: String,
         cause: String,
     },
+    Judge(Halt),
+    /// New grades have undone an early stop.
+    Reopened,
     /// Such as a full disk.
     Machine(String),
+}
+
+impl Stop {
+    /// Why the examiner would leave a question unasked, if it would.
+    pub fn of(examiner: &Examiner) -> Option<Stop> {
+        let halt = || examiner.judge.as_ref()?.meter.halt().map(Stop::Judge);
+        examiner.host.interrupts.raised().then_some(Stop::Interrupted).or_else(halt)
+    }
+
+    /// The flag to raise, if it is a cap on money.
+    pub fn cap(&self) -> Option<&'static str> {
+        match self {
+            Stop::Money { .. } | Stop::Judge(Halt::TotalCap { .. }) => Some("--max-total-usd"),
+            Stop::Judge(Halt::OwnCap { .. }) => Some("--max-judge-usd"),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Stop {
@@ -67,6 +88,8 @@ impl fmt::Display for Stop {
                 write!(f, "{what} ({cause})")
             }
             Stop::Streak { arm, cause } => write!(f, "three trials in a row were lost in {arm}: {cause}"),
+            Stop::Judge(halt) => write!(f, "{halt}"),
+            Stop::Reopened => write!(f, "with its new grades, the batch needs more trials"),
             Stop::Machine(cause) => write!(f, "{cause}"),
         }
     }
@@ -92,10 +115,18 @@ impl Allowance {
     /// the total cap is passed by one run at most, however many jobs there are.
     pub fn admit(&mut self, context: &Context, running: usize) -> Admission {
         let plan = &context.plan;
-        let counted = self.spend.at_most(plan.agent.max_budget_usd);
+        let runs = self.spend.at_most(plan.agent.max_budget_usd);
+        let counted = runs
+            + context
+                .examiner
+                .judge
+                .as_ref()
+                .map_or(self.spend.judge.map_or(0.0, |judge| judge.counted), |judge| {
+                    judge.meter.beside(runs)
+                });
         let cap = plan.max_total_usd.unwrap_or(f64::INFINITY);
-        Admission::Stop(if context.host.interrupts.raised() {
-            Stop::Interrupted
+        Admission::Stop(if let Some(stop) = Stop::of(&context.examiner) {
+            stop
         } else if let Some(usage) = context.usage().filter(|usage| usage.share >= plan.runner.stop_util) {
             Stop::Usage(usage)
         } else if let Some(cap) = self.max_runs.filter(|&cap| self.started >= cap) {

@@ -15,7 +15,7 @@ use crate::process::joined;
 use crate::record::{Calibration, Outcome, Record};
 use crate::text::{one_line, usd};
 use crate::trace::Fault;
-use crate::trial::{self, Context, Setback};
+use crate::trial::{self, Context, Examined, Setback};
 
 /// The pause before each retry, when the service failed. The agent has already backed off itself.
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
@@ -164,7 +164,12 @@ pub async fn run(
         }
         let stop = match running.join_next().await.map(joined) {
             None => return halt.transpose(),
-            Some(Ok((_, Ok(record)))) => dispatcher.recorded(&record).map(Ok),
+            Some(Ok((_, Ok(Examined { record, owed: false, .. })))) => dispatcher.recorded(&record).map(Ok),
+            Some(Ok((_, Ok(Examined { record, .. })))) => {
+                dispatcher.allowance.spend.add(record.cost_usd);
+                progress(context, format_args!("{}: has run, and is kept to be graded", record.trial));
+                Stop::of(&context.examiner).map(Ok)
+            }
             Some(Ok((waiting, Err(setback)))) => dispatcher.set_back(waiting, &setback).map(Ok),
             Some(Err(error)) => Some(stop_for(error)),
         };

@@ -8,10 +8,11 @@ use super::dispatch::MAX_TRIES;
 use crate::error::{Error, Result, refuse};
 use crate::fs::{self, Found};
 use crate::id::TrialId;
-use crate::plan::{Change, Plan};
+use crate::plan::{Change, Plan, criteria};
 use crate::process::{Interrupts, cores, each};
-use crate::record::{Evidence, Ledger, Record};
+use crate::record::{Answers, Evidence, JudgeSpend, Ledger, Mark, Record};
 use crate::store::{RunFolder, Store};
+use crate::trial::{Examined, Examiner};
 use crate::{console, grade, trial};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +22,15 @@ pub enum Grading {
     All,
     /// As `Needed`, but save nothing: another process holds the batch.
     ReadOnly,
+    /// As `All`, but save nothing: to learn what a regrade would have to ask.
+    Rehearsal,
+}
+
+/// Whether the judge failed on a check of this record, and so should be asked again.
+fn judge_failed(plan: &Plan, record: &Record, answers: &Answers) -> bool {
+    let mut judged = plan.task(&record.trial.task).into_iter().flat_map(criteria);
+    let ungraded = record.marked(Mark::Ungraded);
+    record.valid && !answers.failures.is_empty() && judged.any(|(check, _)| ungraded.contains(&&*check.id))
 }
 
 /// Whether a trial has been paid for, and must never run again.
@@ -68,7 +78,32 @@ pub fn vet_changes<'a>(store: &Store, plan: &Plan, changes: impl Iterator<Item =
     Error::from_problems(problems)
 }
 
+/// Starts no verifier and calls no judge.
 pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &Interrupts) -> Result<Ledger> {
+    gather(store, plan, grading, None, interrupts).await
+}
+
+/// Also puts the questions that are owed, and again those on which the judge failed.
+pub async fn examined(
+    store: &Store,
+    plan: &Plan,
+    grading: Grading,
+    examiner: &Arc<Examiner>,
+) -> Result<Ledger> {
+    gather(store, plan, grading, Some(Arc::clone(examiner)), &examiner.host.interrupts).await
+}
+
+async fn gather(
+    store: &Store,
+    plan: &Plan,
+    grading: Grading,
+    examiner: Option<Arc<Examiner>>,
+    interrupts: &Interrupts,
+) -> Result<Ledger> {
+    let saves = matches!(grading, Grading::Needed | Grading::All);
+    let has_judge = examiner.as_ref().is_some_and(|examiner| examiner.judge.is_some());
+    let answers = |folder: &RunFolder| fs::load::<Answers>(&folder.answers()).map(Option::unwrap_or_default);
+    let (mut owed, mut for_the_judge) = (Vec::new(), 0);
     let hashes: BTreeMap<&str, String> =
         plan.tasks.iter().map(|task| (task.id.as_str(), plan.checks_hash(task))).collect();
     let mut attempts = store.calibration_run().attempts()?;
@@ -96,17 +131,24 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
             Found::Nothing if !is_done(&folder) => continue,
             Found::Nothing => {}
         }
+        let stored = answers(&folder)?;
+        let failed = current.as_ref().is_some_and(|record| judge_failed(plan, record, &stored));
         match current {
-            Some(record) if grading != Grading::All => records.push(record),
+            Some(record)
+                if matches!(grading, Grading::Needed | Grading::ReadOnly) && !(failed && has_judge) =>
+            {
+                for_the_judge += usize::from(failed);
+                records.push(record);
+            }
             current => ungraded.push((folder, current)),
         }
     }
 
-    let shared = Arc::new((store.clone(), plan.clone(), interrupts.clone()));
+    let shared = Arc::new((store.clone(), plan.clone(), interrupts.clone(), examiner));
     let grade_one = |(folder, current): (RunFolder, Option<Record>)| {
         let shared = Arc::clone(&shared);
         async move {
-            let (store, plan, interrupts) = &*shared;
+            let (store, plan, interrupts, examiner) = &*shared;
             if interrupts.raised() {
                 return Err(Error::Interrupted);
             }
@@ -116,27 +158,45 @@ pub async fn ledger(store: &Store, plan: &Plan, grading: Grading, interrupts: &I
             let damage = grade::damage(&evidence, &trace, &world);
             if let Some(damage) = damage {
                 let then = if current.is_some() { "its record stays as it was" } else { "it is not scored" };
-                console::warn(format_args!("{} cannot be graded again, as {damage}; {then}", evidence.trial));
+                if grading != Grading::Rehearsal {
+                    console::warn(format_args!(
+                        "{} cannot be graded again, as {damage}; {then}",
+                        evidence.trial
+                    ));
+                }
                 if let Some(record) = current {
-                    return Ok(record);
+                    return Ok(Examined { record, owed: false, for_the_judge: false });
                 }
             }
-            let record =
-                grade::record(plan, &evidence, &trace, damage.map_or(Ok(&world), Err), Default::default())
-                    .await?;
-            if grading != Grading::ReadOnly {
-                fs::save(&folder.record(), &record)?;
+            let world = damage.map_or(Ok(&*world), Err);
+            let examined =
+                trial::examine(plan, &folder, (&evidence, &trace), world, examiner.as_deref()).await?;
+            match (examined.owed, current) {
+                // Its answers are gone, and the record is all that is left of them.
+                (true, Some(record)) => return Ok(Examined { record, owed: false, ..examined }),
+                (true, None) if saves => fs::remove(&folder.record())?,
+                (false, _) if saves => fs::save(&folder.record(), &examined.record)?,
+                _ => {}
             }
-            Ok(record)
+            Ok(examined)
         }
     };
-    records.extend(each(ungraded, cores(), grade_one).await?);
+    let jobs = if has_judge { plan.runner.jobs.max(1) } else { cores() };
+    for examined in each(ungraded, jobs, grade_one).await? {
+        for_the_judge += usize::from(examined.for_the_judge);
+        if examined.owed { &mut owed } else { &mut records }.push(examined.record);
+    }
+    let mut judge = JudgeSpend::default();
+    for folder in store.trial_folders() {
+        answers(&folder)?.calls.iter().for_each(|call| judge.add(call));
+    }
     let order: BTreeMap<TrialId, usize> = plan.possible_trials().into_iter().zip(0..).collect();
     records.sort_by_cached_key(|record| order.get(&record.trial).copied());
     // With no one else at work, an unfinished run is a dead one, and its cost belongs in the total.
-    for id in order.keys().filter(|id| grading != Grading::ReadOnly && !is_done(&store.trial(id))) {
+    for id in order.keys().filter(|id| saves && !is_done(&store.trial(id))) {
         attempts.extend(trial::remains(plan, &store.trial(id), Some(&id.arm)));
     }
     let given_up = order.into_keys().filter(|id| exhausted.contains(store.trial(id).path())).collect();
-    Ok(Ledger { records, attempts, given_up, calibration: fs::load(&store.calibration())? })
+    let calibration = fs::load(&store.calibration())?;
+    Ok(Ledger { records, attempts, given_up, calibration, owed, for_the_judge, judge })
 }

@@ -4,6 +4,7 @@ mod allowance;
 mod dispatch;
 mod gather;
 mod queue;
+mod regrade;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,12 +12,14 @@ use std::sync::Arc;
 use self::allowance::Allowance;
 pub use self::allowance::Stop;
 use self::gather::{Grading, is_done};
+pub use self::regrade::Equipment;
 use crate::analysis::{Analysis, Course, Step};
 use crate::design::Stopping;
 use crate::driver::Driver;
 use crate::error::{Error, Result, refuse};
 use crate::export::{Export, Manifest};
 use crate::id::TrialId;
+use crate::judge::Key;
 use crate::plan::{Change, Plan};
 use crate::process::Interrupts;
 use crate::record::{Evidence, Ledger};
@@ -25,7 +28,7 @@ use crate::store::{Lock, Store};
 use crate::task::Sourced;
 use crate::text::{count, some_of};
 use crate::trace::Trace;
-use crate::trial::{self, Context};
+use crate::trial::{self, Context, Examiner};
 use crate::world::Host;
 use crate::{console, fs, grade, oracle};
 
@@ -39,6 +42,8 @@ pub struct Batch {
     /// Whether this command names another agent program than the last did.
     other_program: bool,
     lock: Option<Lock>,
+    /// For an endpoint. It is never stored.
+    pub judge_key: Option<Key>,
 }
 
 /// What a run needs beside its plan.
@@ -74,13 +79,27 @@ impl Batch {
         // Again, since it may have been amended before we had the lock.
         let has_results = store.trial_folders().iter().any(is_done);
         let plan = Plan { has_results, ..store.existing_plan()? };
-        Ok(Batch { store, saved_amendments: Some(plan.amendments.len()), plan, other_program: false, lock })
+        Ok(Batch {
+            store,
+            saved_amendments: Some(plan.amendments.len()),
+            plan,
+            other_program: false,
+            lock,
+            judge_key: None,
+        })
     }
 
     /// The batch for `plan`: a new one, or the one in `store` if that has the same hash.
     pub fn for_plan(store: Store, plan: Plan, access: Access) -> Result<Batch> {
         if store.plan()?.is_none() {
-            return Ok(Batch { store, plan, saved_amendments: None, other_program: false, lock: None });
+            return Ok(Batch {
+                store,
+                plan,
+                saved_amendments: None,
+                other_program: false,
+                lock: None,
+                judge_key: None,
+            });
         }
         let mut batch = Batch::open(store, access)?;
         if batch.plan.hash != plan.hash || batch.plan.simulated != plan.simulated {
@@ -109,7 +128,8 @@ impl Batch {
         let ledger = gather::ledger(&self.store, &self.plan, Grading::ReadOnly, interrupts).await?;
         Ok(match Course::new(&self.plan, &ledger.records).step() {
             Step::Run { needed, screening, .. } if !Analysis::of(&self.plan, &ledger).complete => {
-                if screening { needed } else { pending }
+                let to_run = |id: &TrialId| !is_done(&self.store.trial(id));
+                if screening { needed.into_iter().filter(to_run).collect() } else { pending }
             }
             _ => Vec::new(),
         })
@@ -149,12 +169,15 @@ impl Batch {
         &mut self,
         supplies: Supplies,
         connect: impl AsyncFnOnce(&Host) -> Result<Box<dyn Driver>>,
-        on_start: impl FnOnce(&Store),
+        on_start: impl FnOnce(&Batch),
     ) -> Result<(Results, Option<Stop>)> {
         let Supplies { exports, sources, host, max_runs, prove_oracles } = supplies;
         let mut pending = self.pending(&host.interrupts).await?;
-        let driver =
-            if pending.is_empty() && !self.other_program { None } else { Some(connect(&host).await?) };
+        let preview = self.preview(Grading::ReadOnly, &host.interrupts).await?;
+        let asks = preview.for_the_judge > 0;
+        let agent_judges = asks && self.plan.judge_in_use().is_some_and(|judge| judge.url.is_none());
+        let needs_agent = !pending.is_empty() || self.other_program || agent_judges;
+        let driver = if needs_agent { Some(Arc::<dyn Driver>::from(connect(&host).await?)) } else { None };
         if let (Some(driver), Some(before)) =
             (&driver, self.store.calibrated()?.and_then(|c| c.agent_version))
             && self.plan.agent.kind.is_real(&before) != self.plan.agent.kind.is_real(driver.version())
@@ -164,6 +187,12 @@ impl Batch {
                 driver.version()
             );
         }
+        let judge = if asks || !pending.is_empty() {
+            self.judge(driver.clone(), &host, &preview).await?
+        } else {
+            None
+        };
+        let examiner = Arc::new(Examiner { host: host.clone(), judge, verify_again: false });
         let waiting = self.plan.tasks.iter().filter(|task| pending.iter().any(|id| id.task == task.id));
         let source = |id: &String| sources.get(id).unwrap_or(id).clone();
         let waiting: Vec<_> = waiting.map(|task| Sourced::new(source(&task.id), task.clone())).collect();
@@ -177,9 +206,17 @@ impl Batch {
         self.plan.runner.use_login =
             driver.as_ref().map_or(self.plan.runner.use_login, |driver| driver.uses_login());
         self.freeze()?;
-        on_start(&self.store);
+        on_start(self);
         let Some(driver) = driver.filter(|_| !pending.is_empty()) else {
             self.clear_live();
+            if asks || !preview.owed.is_empty() {
+                console::note("no trial is left to run; grading those that wait");
+                let results = self
+                    .publish(gather::examined(&self.store, &self.plan, Grading::Needed, &examiner).await?)?;
+                let stop =
+                    Stop::of(&examiner).or(Some(Stop::Reopened)).filter(|_| !results.analysis.complete);
+                return Ok((results, stop));
+            }
             console::note(if self.plan.schedule().iter().all(|id| is_done(&self.store.trial(id))) {
                 "every planned trial is already recorded; nothing was run"
             } else {
@@ -190,7 +227,8 @@ impl Batch {
 
         let (plan, store, manifests) = (self.plan.clone(), self.store.clone(), self.place_exports(&exports)?);
         let (usage, disk_was_full) = Default::default();
-        let context = Arc::new(Context { plan, store, manifests, driver, host, usage, disk_was_full });
+        let context =
+            Arc::new(Context { plan, store, manifests, driver, examiner, host, usage, disk_was_full });
         self.recover(&context)?;
         pending.retain(|id| !is_done(&self.store.trial(id)));
         let ledger =
@@ -202,7 +240,7 @@ impl Batch {
             count(pending.len(), "trial"),
             self.store.root().display()
         ));
-        let stop = play(&context, &ledger, max_runs).await;
+        let stop = play(&context, ledger, max_runs).await;
 
         // Whatever stopped it, what was paid for gets its report.
         self.recover(&context).unwrap_or_else(console::warn);
@@ -265,12 +303,6 @@ impl Batch {
         self.publish(gather::ledger(&self.store, &self.plan, grading, interrupts).await?)
     }
 
-    /// Saves the plan's amendments, then grades every trial again from its evidence.
-    pub async fn regrade(&mut self, interrupts: &Interrupts) -> Result<Results> {
-        self.freeze()?;
-        self.publish(gather::ledger(&self.store, &self.plan, Grading::All, interrupts).await?)
-    }
-
     fn publish(&self, ledger: Ledger) -> Result<Results> {
         let (store, plan) = (&self.store, self.plan.clone());
         let results = Results {
@@ -299,13 +331,21 @@ impl Batch {
     }
 }
 
-/// Calibrates if need be, then runs the trials.
+/// Grades what is owed, calibrates if need be, then runs the trials.
 async fn play(
     context: &Arc<Context>,
-    ledger: &Ledger,
+    mut ledger: Ledger,
     max_runs: Option<usize>,
 ) -> Result<Option<Stop>, Error> {
-    fs::create_dir(&context.store.live())?;
+    let Context { store, plan, examiner, .. } = &**context;
+    fs::create_dir(&store.live())?;
+    if ledger.for_the_judge > 0 || !ledger.owed.is_empty() {
+        ledger = gather::examined(store, plan, Grading::Needed, examiner).await?;
+    }
+    // The dispatcher would take a trial with no record for one to run.
+    if !ledger.owed.is_empty() {
+        return Ok(Stop::of(examiner));
+    }
     let mut allowance = Allowance { spend: ledger.spend(), max_runs, started: 0 };
     let calibration = match ledger.calibrated() {
         Some(calibration) => calibration.clone(),

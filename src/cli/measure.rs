@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::args::{DemoFlags, Flags, Format};
 use super::resolve::{self, Resolved};
-use super::{Exit, Form, contain, design, login, read};
+use super::{Exit, Form, contain, design, judge, login, read};
 use crate::analysis::{Outlook, USUAL_GAIN};
 use crate::batch::{Access, Batch, Stop, Supplies};
 use crate::design::Gate;
@@ -17,7 +17,7 @@ use crate::plan::Runner;
 use crate::process::Interrupts;
 use crate::report::{self, Results};
 use crate::sandbox::{Limits, Rung};
-use crate::store::{State, Store};
+use crate::store::State;
 use crate::text::count;
 use crate::world::{Host, Setting, choose_rung};
 use crate::{console, demo, fs, oracle, shell};
@@ -64,19 +64,39 @@ fn too_many_runs(flags: &Flags, form: Form, to_do: usize) -> Option<String> {
     })
 }
 
+fn nothing_changed(flags: &Flags) -> Result<Exit> {
+    const WHY: &str = "no skill with tasks has changed, so there is nothing to run";
+    console::result(&match flags.json {
+        true => fs::to_json(&json!({
+            "format": 1, "complete": true, "nothing_to_run": WHY,
+            "runs": 0, "arms": {}, "tasks": [], "comparisons": [], "gates": [],
+        }))?,
+        false => WHY.to_owned(),
+    })?;
+    Ok(Exit::Done)
+}
+
 pub async fn plan(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
-    let Resolved { batch, tasks, .. } = resolve::batch(flags, form, Access::Look, &interrupts).await?;
+    let Some(Resolved { batch, tasks, .. }) = resolve::batch(flags, form, Access::Look, &interrupts).await?
+    else {
+        return nothing_changed(flags);
+    };
     let (plan, to_do) = (&batch.plan, batch.runs_to_do(&interrupts).await?);
     let prospects = design::vet(plan, false)?;
     let warnings =
         plan.warnings().into_iter().chain(prospects.warnings(plan)).chain(prospects.few_tasks_warning());
-    let warnings: Vec<String> = warnings.chain(too_many_runs(flags, form, to_do)).collect();
+    let warnings: Vec<String> =
+        warnings.chain(judge::warning(plan)).chain(too_many_runs(flags, form, to_do)).collect();
     warnings.iter().for_each(console::warn);
     let gated = plan.design.gates.iter().find_map(|gate| match gate {
         Gate::Gain(points) if points.share() > 0.0 => Some(points.share()),
         _ => None,
     });
-    let outlook = Outlook::of(plan, &resolve::earlier(&batch), flags.detect.or(gated).unwrap_or(USUAL_GAIN));
+    let mut outlook =
+        Outlook::of(plan, &resolve::earlier(&batch), flags.detect.or(gated).unwrap_or(USUAL_GAIN));
+    if let Some(judge) = &mut outlook.judge {
+        judge.waiting_trials = batch.trials_to_judge(&interrupts).await?;
+    }
     console::result(&match flags.json {
         true => fs::to_json(&report::plan_json(plan, &tasks, batch.store.root(), &outlook, &warnings))?,
         false => report::plan_text(plan, batch.store.root(), to_do, &outlook),
@@ -85,8 +105,11 @@ pub async fn plan(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<E
 }
 
 pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Exit> {
-    let Resolved { mut batch, tasks, exports } =
-        resolve::batch(flags, form, Access::Write, &interrupts).await?;
+    let Some(Resolved { mut batch, tasks, exports }) =
+        resolve::batch(flags, form, Access::Write, &interrupts).await?
+    else {
+        return nothing_changed(flags);
+    };
     if form == Form::FlagsOnly
         && let Some(why) = too_many_runs(flags, form, batch.runs_to_do(&interrupts).await?)
     {
@@ -94,6 +117,8 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
     }
     let prospects = design::vet(&batch.plan, true)?;
     batch.plan.warnings().into_iter().chain(prospects.warnings(&batch.plan)).for_each(console::warn);
+    judge::warning(&batch.plan).into_iter().for_each(console::warn);
+    batch.judge_key = flags.judge.key(&batch.plan)?;
     let (runner, simulated, repo) =
         (batch.plan.runner.clone(), batch.plan.simulated, batch.plan.repo.clone());
     let setting = Setting {
@@ -128,8 +153,9 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
     };
     let remembered = repo
         .filter(|repo| (form == Form::Command || flags.out.is_none()) && (!flags.smoke || is_first(repo)));
-    let remember = |store: &Store| {
-        if let Some(Err(error)) = remembered.map(|repo| State::of(&repo)?.set_latest(store.root())) {
+    let remember = |batch: &Batch| {
+        judge::vouch_for(batch);
+        if let Some(Err(error)) = remembered.map(|repo| State::of(&repo)?.set_latest(batch.store.root())) {
             console::warn(format_args!("this batch cannot be noted as the latest: {error}"));
         }
     };
@@ -144,11 +170,11 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         return console::result(&batch.store.report().to_string_lossy())
             .map(|()| read::exit(&batch, &results));
     }
-    Ok(conclude(&batch, &results, stop))
+    Ok(conclude(&batch, &results, stop, &flags.judge.to_repeat()))
 }
 
-/// Says where the report is and how to go on.
-fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>) -> Exit {
+/// Says where the report is and how to go on. `repeat` is flags that the batch does not keep.
+fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>, repeat: &str) -> Exit {
     console::note(format_args!("\nreport: {}", batch.store.report().display()));
     if results.analysis.complete {
         return read::exit(batch, results);
@@ -158,8 +184,8 @@ fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>) -> Exit {
         None => console::note("stopped: some trials failed on every retry; the lines above say why"),
     }
     let folder = shell::quote(&batch.store.root().to_string_lossy());
-    let cap = if matches!(stop, Some(Stop::Money { .. })) { " --max-total-usd DOLLARS" } else { "" };
-    console::note(format_args!("to go on: pairtrial run --resume {folder}{cap}"));
+    let cap = stop.as_ref().and_then(Stop::cap).map(|flag| format!(" {flag} DOLLARS")).unwrap_or_default();
+    console::note(format_args!("to go on: pairtrial run --resume {folder}{repeat}{cap}"));
     if matches!(stop, Some(Stop::Interrupted)) { Exit::Interrupted } else { Exit::Incomplete }
 }
 
@@ -169,5 +195,5 @@ pub async fn demo(flags: &DemoFlags, interrupts: Interrupts) -> Result<Exit> {
     let (batch, results, stop) = demo::run(flags.out.as_deref(), host).await?;
     console::note("");
     console::result(&read::render(&results, if flags.json { Format::Json } else { Format::Text })?)?;
-    Ok(conclude(&batch, &results, stop))
+    Ok(conclude(&batch, &results, stop, ""))
 }

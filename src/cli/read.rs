@@ -1,19 +1,19 @@
-//! `report` and `regrade`, which need no agent.
+//! `report` and `regrade`, which run no trial.
 
 use std::io::Write;
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::Exit;
 use super::args::{Flags, Format};
+use super::{Exit, judge};
 use crate::analysis::GateResult;
-use crate::batch::{Access, Batch};
+use crate::batch::{Access, Batch, Stop};
 use crate::decision::Ruling;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::process::Interrupts;
 use crate::report::{self, Results};
-use crate::store::Store;
+use crate::store::{State, Store};
 use crate::text::count;
 use crate::{console, fs, shell};
 
@@ -90,12 +90,23 @@ pub async fn report(store: Store, how: Show, output: Option<&Path>, interrupts: 
 
 pub async fn regrade(store: Store, flags: &Flags, how: Show, interrupts: &Interrupts) -> Result<Exit> {
     let mut batch = Batch::open(store, Access::Write)?;
+    let own = State::is_own(batch.store.root(), &batch.plan);
     let tasks = super::suites::corrected(flags, &batch.plan)?;
     let was =
         fs::read(&batch.store.analysis()).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
     batch.plan.correct_checks(&tasks)?;
     batch.plan.set_hook_output(flags.expect_hook_output.clone());
-    let results = batch.regrade(interrupts).await?;
+    flags.judge.apply(&mut batch.plan)?;
+    batch.plan.set_cap(flags.max_total_usd);
+    batch.judge_key = flags.judge.key(&batch.plan)?;
+    let (plan, store) = (batch.plan.clone(), batch.store.clone());
+    let equip = async |asks| judge::equip(flags, (&plan, &store), own, asks, interrupts).await;
+    let on_start = |batch: &Batch| {
+        if own {
+            judge::vouch_for(batch)
+        }
+    };
+    let (results, stop) = batch.regrade(equip, on_start, interrupts).await?;
     let label = if batch.plan.simulated { " (simulated)" } else { "" };
     console::note(format_args!("regraded {}{label}", count(results.ledger.records.len(), "trial")));
     let was = was.as_ref().and_then(|analysis| analysis["comparisons"][0]["verdict"].as_str());
@@ -103,5 +114,8 @@ pub async fn regrade(store: Store, flags: &Flags, how: Show, interrupts: &Interr
     if let Some((was, now)) = was.zip(now).filter(|(was, now)| was != now) {
         console::note(format_args!("the verdict was {was}, and is now {now}"));
     }
-    show(&batch, &results, how)
+    let exit = show(&batch, &results, how)?;
+    let Some(stop) = stop else { return Ok(exit) };
+    console::note(format_args!("stopped: {stop}"));
+    Ok(if matches!(stop, Stop::Interrupted) { Exit::Interrupted } else { Exit::Incomplete })
 }

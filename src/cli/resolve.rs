@@ -70,7 +70,12 @@ pub fn earlier(batch: &Batch) -> Vec<Earlier> {
     let others = recent.into_iter().flatten().filter(|folder| folder != batch.store.root());
     let read = |store: Store| {
         let records = serde_json::from_slice(&fs::read(&store.results()).ok()?).ok()?;
-        Some(Earlier { plan: store.plan().ok()??, records })
+        let judge = || {
+            let analysis: serde_json::Value =
+                serde_json::from_slice(&fs::read(&store.analysis()).ok()?).ok()?;
+            serde_json::from_value(analysis["spend"]["judge"].clone()).ok()
+        };
+        Some(Earlier { plan: store.plan().ok()??, records, judge: judge() })
     };
     others
         .filter_map(|folder| Store::at(&folder).ok())
@@ -79,20 +84,30 @@ pub fn earlier(batch: &Batch) -> Vec<Earlier> {
         .collect()
 }
 
-pub async fn batch(flags: &Flags, form: Form, access: Access, interrupts: &Interrupts) -> Result<Resolved> {
+/// `None` if there is nothing to measure, as when `--changed` finds no skill that differs.
+pub async fn batch(
+    flags: &Flags,
+    form: Form,
+    access: Access,
+    interrupts: &Interrupts,
+) -> Result<Option<Resolved>> {
     let Some(named) = &flags.resume else {
         let resolved = planned(flags, form, access, contain::rung(flags, interrupts).await?)?;
-        if resolved.batch.is_new() && flags.out.is_none() && !flags.smoke {
+        if let Some(resolved) = &resolved
+            && resolved.batch.is_new()
+            && flags.out.is_none()
+            && !flags.smoke
+        {
             // Only a courtesy, so a latest batch that cannot be read is no error.
-            let _ = note_unfinished_latest(&resolved, interrupts).await;
+            let _ = note_unfinished_latest(resolved, interrupts).await;
         }
         return Ok(resolved);
     };
     let resolved = resumed(flags, form, named.as_deref(), access)?;
-    choose_rung(Some(resolved.batch.plan.sandbox), interrupts).await.map(|_| resolved)
+    choose_rung(Some(resolved.batch.plan.sandbox), interrupts).await.map(|_| Some(resolved))
 }
 
-fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<Resolved> {
+fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<Option<Resolved>> {
     let repo = repository(flags.repo.as_deref());
     let needed = arms::need_repository(flags, form)?;
     let repo = match repo {
@@ -107,6 +122,9 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<R
     }
 
     let Chosen { arms, exports, tasks } = arms::choose(flags, form, repo.as_ref(), &suites, tasks)?;
+    if tasks.is_empty() {
+        return Ok(None);
+    }
 
     let agent = Agent {
         kind: Kind::Claude,
@@ -143,11 +161,12 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<R
     }
     let mut batch = Batch::for_plan(store, plan, access)?;
     batch.plan.set_samples(flags.samples)?;
+    flags.judge.apply(&mut batch.plan)?;
     if batch.is_new() {
         batch.plan.max_total_usd =
             flags.max_total_usd.or((form == Form::Command).then_some(DEFAULT_TOTAL_USD));
     }
-    Ok(Resolved { batch, tasks, exports })
+    Ok(Some(Resolved { batch, tasks, exports }))
 }
 
 /// A user who meant to resume, but has touched a file since, is about to pay again.
@@ -227,6 +246,7 @@ fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) -> R
     }
     plan.set_samples(flags.samples)?;
     plan.set_cap(flags.max_total_usd);
+    flags.judge.apply(plan)?;
     plan.set_hook_output(flags.expect_hook_output.clone());
     plan.set_runner(runner(flags, plan.runner.clone())?);
     let source = |id: &str| format!("{id} in plan.json");

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Plan, Runner};
+use super::{JudgeSettings, Plan, Runner, judge};
 use crate::design::{Design, Gate, Stopping};
 use crate::error::{Error, Result, refuse};
 use crate::id;
@@ -29,7 +29,7 @@ pub enum Change {
         from: u32,
         to: u32,
     },
-    /// `changed` is the ids that were added, removed or altered.
+    /// `changed` is the ids that were added, removed or altered, and `(reference)` or `(scoring)`.
     Checks {
         task: String,
         changed: Vec<String>,
@@ -52,6 +52,10 @@ pub enum Change {
         to: Vec<String>,
     },
     NoEarlyStop,
+    Judge {
+        from: JudgeSettings,
+        to: JudgeSettings,
+    },
     /// What `--allow-read` and `--pass-env` name.
     Reach {
         from: Vec<String>,
@@ -75,6 +79,9 @@ impl fmt::Display for Change {
                 let list = |gates: &[Gate]| gates.iter().map(Gate::to_string).collect::<Vec<_>>().join(", ");
                 let from = if from.is_empty() { "none".to_owned() } else { list(from) };
                 write!(f, "gates changed from {from} to {}", list(to))
+            }
+            Change::Judge { from, to } => {
+                write!(f, "the judge changed: {}", judge::differences(from, to).join(", "))
             }
             Change::Target { to } => write!(f, "target changed to {}", some_of(to)),
             Change::NoEarlyStop => write!(f, "every planned trial is to run, with no early stop"),
@@ -196,6 +203,9 @@ impl Plan {
                 before.iter().chain(&new.checks).filter(differs).map(|c| c.id.clone()).collect();
             changed.sort();
             changed.dedup();
+            changed.extend((frozen.reference != new.reference).then(|| "(reference)".to_owned()));
+            changed.extend((frozen.scoring != new.scoring).then(|| "(scoring)".to_owned()));
+            (frozen.reference, frozen.scoring) = (new.reference.clone(), new.scoring);
             if !changed.is_empty() {
                 changes.push(Change::Checks { task: frozen.id.clone(), changed, before });
             }
@@ -220,6 +230,13 @@ impl Plan {
         if to.is_some() && to != self.expect_hook_output {
             let from = std::mem::replace(&mut self.expect_hook_output, to.clone());
             self.log(Change::HookOutput { from, to });
+        }
+    }
+
+    /// The first settings are no change: they come with the checks that need them.
+    pub fn set_judge(&mut self, to: JudgeSettings) {
+        if let Some(from) = self.judge.replace(to.clone()).filter(|from| *from != to) {
+            self.log(Change::Judge { from, to });
         }
     }
 

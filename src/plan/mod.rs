@@ -1,6 +1,7 @@
 //! The plan: everything about a batch that is decided before its first run.
 
 mod amend;
+mod judge;
 mod schedule;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use self::amend::{Amendment, Change};
+pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, Price, criteria};
 use crate::design::Design;
 use crate::driver::Agent;
 use crate::export::{Export, Plugin};
@@ -48,6 +50,9 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     #[serde(default)]
     pub design: Design,
+    /// Set once a check needs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge: Option<JudgeSettings>,
     pub expect_hook_output: Option<String>,
     pub max_total_usd: Option<f64>,
     pub runner: Runner,
@@ -152,6 +157,7 @@ impl Plan {
             arms,
             tasks,
             design: Design::default(),
+            judge: None,
             expect_hook_output: None,
             max_total_usd: None,
             runner: Runner::default(),
@@ -187,7 +193,11 @@ impl Plan {
 
     /// Of what decides the grades of a task's trials. A record with another is out of date.
     pub fn checks_hash(&self, task: &Task) -> String {
-        sha256(json!([task.checks, self.expect_hook_output]).to_string())
+        let mut recipe = json!([task.checks, self.expect_hook_output]).to_string();
+        if criteria(task).next().is_some() {
+            recipe += &json!([self.judge.clone().unwrap_or_default().grading(), task.reference]).to_string();
+        }
+        sha256(recipe)
     }
 
     pub fn task(&self, id: &str) -> Option<&Task> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Record;
+use super::{JudgeSpend, Record};
 use crate::fs::Stored;
 use crate::id::TrialId;
 
@@ -67,6 +67,11 @@ pub struct Ledger {
     /// Trials with no record, whose run has failed on every retry.
     pub given_up: Vec<TrialId>,
     pub calibration: Option<Calibration>,
+    /// Trials that have run, but have a question yet to be put to the judge or a verifier. They are in no figure.
+    pub owed: Vec<Record>,
+    /// How many trials the judge has yet to be asked about, or has failed on.
+    pub for_the_judge: usize,
+    pub judge: JudgeSpend,
 }
 
 /// A total that knows what it is missing.
@@ -76,6 +81,8 @@ pub struct Spend {
     pub usd: f64,
     /// Runs that ended without saying what they cost.
     pub unknown_runs: usize,
+    /// Apart from `usd`. `None` if the judge was never called.
+    pub judge: Option<JudgeSpend>,
 }
 
 impl Spend {
@@ -92,7 +99,7 @@ impl Spend {
         }
     }
 
-    /// What to hold against a cap: a run of unknown cost may have spent its whole budget.
+    /// What to hold against a cap for the agent: a run of unknown cost may have spent its whole budget.
     pub fn at_most(&self, max_budget_usd: f64) -> f64 {
         self.usd + self.unknown_runs as f64 * max_budget_usd
     }
@@ -105,9 +112,9 @@ impl Ledger {
     }
 
     pub fn spend(&self) -> Spend {
-        let mut spend = Spend::default();
+        let mut spend = Spend { judge: Some(self.judge).filter(|judge| judge.calls > 0), ..Spend::default() };
         self.calibrated().into_iter().for_each(|calibration| spend.add(calibration.cost_usd));
-        self.records.iter().for_each(|record| spend.add(record.cost_usd));
+        self.records.iter().chain(&self.owed).for_each(|record| spend.add(record.cost_usd));
         self.attempts.iter().for_each(|attempt| spend.add_attempt(attempt));
         spend
     }

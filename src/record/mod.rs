@@ -1,5 +1,6 @@
 //! What a batch keeps about its runs: evidence, and the records graded from it.
 
+mod answers;
 mod evidence;
 mod ledger;
 
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::answers::{Answers, JudgeCall, JudgeSpend, Vote};
 pub use self::evidence::{Aftermath, Evidence, Expected, Installed, Start, Underway};
 pub use self::ledger::{Attempt, Calibration, Ledger, Spend};
 use crate::fs::Stored;

@@ -51,7 +51,16 @@ impl Results {
             0 => String::new(),
             apart => format!(" (and {apart} apart, which screened or ran after the decision)"),
         };
-        format!("{state}{}: {counts}{apart}, {} valid, {} scored.", self.label(), trials.valid, trials.scored)
+        let owed = match self.ledger.owed.len() {
+            0 => String::new(),
+            owed => format!(" Run and kept, but yet to be graded: {}.", count(owed, "more trial")),
+        };
+        format!(
+            "{state}{}: {counts}{apart}, {} valid, {} scored.{owed}",
+            self.label(),
+            trials.valid,
+            trials.scored
+        )
     }
 
     fn spend(&self) -> String {
@@ -61,7 +70,18 @@ impl Results {
             runs => format!(", and an unknown amount on {}", count(runs, "run")),
         };
         let cap = self.plan.max_total_usd.map(|cap| format!(" The cap is {}.", usd(cap))).unwrap_or_default();
-        format!("Spent{}: {} with calibration and retries{unknown}.{cap}", self.label(), usd(spend.usd))
+        let judge = spend.judge.map(|judge| {
+            let cost = match judge.unknown_calls {
+                0 => usd(judge.usd),
+                all if all == judge.calls => "an unknown amount".to_owned(),
+                some => format!("{}, and an unknown amount on {some} of them", usd(judge.usd)),
+            };
+            let model =
+                self.plan.judge.as_ref().map(|judge| format!(" ({})", judge.model)).unwrap_or_default();
+            format!(" Apart from that, {} to the judge{model} cost {cost}.", count(judge.calls, "call"))
+        });
+        let (label, judge) = (self.label(), judge.unwrap_or_default());
+        format!("Spent{label}: {} with calibration and retries{unknown}.{judge}{cap}", usd(spend.usd))
     }
 
     /// How many runs had each set of reasons, by arm and outcome. Attempts count as `not recorded`.
@@ -125,6 +145,12 @@ impl Results {
             r.isolation.used_login
         });
 
+        if self.ledger.for_the_judge > 0 {
+            let trials = count(self.ledger.for_the_judge, "trial");
+            warnings.push(format!(
+                "the judge has yet to answer for {trials}; `pairtrial regrade` asks it, and runs no agent"
+            ));
+        }
         for (arm, paths) in &self.integrity.changed {
             warnings.push(format!("the export of {arm} has changed since it was frozen: {}", some_of(paths)));
         }
@@ -146,6 +172,12 @@ impl Results {
         }
         let late = [
             ("checks were", self.analysis.checks_changed),
+            (
+                "the judge was",
+                self.plan.changed_late(
+                    |change| matches!(change, Change::Judge { from, to } if from.grading() != to.grading()),
+                ),
+            ),
             ("gates were", self.plan.changed_late(|change| matches!(change, Change::Gates { .. }))),
             (
                 "what the agent could reach was",

@@ -91,6 +91,23 @@ fn power(plan: &Plan, outlook: &Outlook) -> Vec<String> {
     lines
 }
 
+fn judge(plan: &Plan, outlook: &Outlook) -> Option<String> {
+    let (settings, judge) = plan.judge_in_use().zip(outlook.judge.as_ref())?;
+    let split = match judge.most_calls {
+        most if most > judge.calls => format!(" (up to {most} if votes differ)"),
+        _ => String::new(),
+    };
+    let basis = if judge.from_earlier_calls { "going by earlier calls" } else { "at a guess" };
+    let cost = judge.expected_usd.map_or("an unknown cost".to_owned(), |cost| {
+        format!("about {} more, {basis}; it pauses at {}", usd(cost), usd(judge.max_usd))
+    });
+    let waiting = match judge.waiting_trials {
+        0 => String::new(),
+        trials => format!("; it has yet to answer for {} from before", count(trials, "trial")),
+    };
+    Some(format!("Judge:   {settings}; {} in all{split} and {cost}{waiting}", count(judge.calls, "call")))
+}
+
 /// `to_do` is the runs that the batch in `out` still needs, calibration included.
 pub fn plan_text(plan: &Plan, out: &Path, to_do: usize, outlook: &Outlook) -> String {
     let mut arms = Table::new(["arm", "source", "skills"]);
@@ -130,7 +147,7 @@ pub fn plan_text(plan: &Plan, out: &Path, to_do: usize, outlook: &Outlook) -> St
             count(outlook.earlier_batches, "earlier batch")
         ),
     };
-    let facts = [
+    let mut facts = vec![
         format!(
             "Runs:    {} planned, and 1 to calibrate; {} still to do{screening}",
             plan.schedule().len(),
@@ -143,6 +160,7 @@ pub fn plan_text(plan: &Plan, out: &Path, to_do: usize, outlook: &Outlook) -> St
         format!("Batch:   {}", out.display()),
         format!("Sandbox: {}. Note that {}", plan.sandbox.as_str(), plan.sandbox.gaps()),
     ];
+    facts.splice(5..5, judge(plan, outlook));
     let blocks = [arms.text(), tasks.text(), facts.join("\n"), power(plan, outlook).join("\n")];
     inert(blocks.join("\n\n").trim_end())
 }

@@ -47,6 +47,15 @@ impl RunFolder {
         self.0.join("record.json")
     }
 
+    pub fn answers(&self) -> PathBuf {
+        self.0.join("answers.json")
+    }
+
+    /// What the judge was last sent.
+    pub fn judge_input(&self) -> PathBuf {
+        self.0.join("judge-input.txt")
+    }
+
     fn attempt(&self, number: usize) -> PathBuf {
         self.0.join(ATTEMPTS).join(number.to_string())
     }

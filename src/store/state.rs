@@ -63,6 +63,26 @@ impl State {
         ))
     }
 
+    /// A file whose name covers all in a plan that could start a program or choose an address.
+    fn voucher(batch: &Path, plan: &Plan) -> Option<PathBuf> {
+        let Runner { program, pass_env, allow_read, use_login, .. } = &plan.runner;
+        let url = plan.judge.as_ref().and_then(|judge| judge.url.as_ref());
+        let about = (batch, &plan.hash, &plan.created_at, program, pass_env, allow_read, use_login, url);
+        Some(State::root()?.join("own").join(sha256(serde_json::to_string(&about).ok()?)))
+    }
+
+    /// Notes that this user has run the batch as its plan now stands.
+    pub fn vouch_for(batch: &Path, plan: &Plan) -> Result<()> {
+        let Some(file) = State::voucher(batch, plan) else { return Ok(()) };
+        file.parent().map_or(Ok(()), fs::create_dir)?;
+        fs::replace(&file, b"", false)
+    }
+
+    /// If not, it may be anyone's, and a regrade must not act on what its plan names.
+    pub fn is_own(batch: &Path, plan: &Plan) -> bool {
+        State::voucher(batch, plan).is_some_and(|file| file.exists())
+    }
+
     /// The repository's last few batches, newest first.
     pub fn recent(&self) -> Result<Vec<PathBuf>> {
         Ok(match fs::find(&self.0.join("latest.json"))? {

@@ -3,26 +3,28 @@
 mod aftermath;
 mod attend;
 mod calibrate;
+mod examine;
 mod recorder;
 mod recover;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::task::block_in_place;
 
 use self::attend::{Job, Ran, attend};
 pub use self::calibrate::calibrate;
+pub use self::examine::{Examined, Examiner, examine};
 pub use self::recover::{recover, remains};
 use crate::driver::Driver;
 use crate::error::{Error, IoContext, Result};
 use crate::export::Manifest;
 use crate::fs;
-use crate::grade::{self, Validity};
+use crate::grade::Validity;
 use crate::id::TrialId;
 use crate::plan::Plan;
-use crate::record::{Attempt, Calibration, Evidence, Expected, Outcome, Record};
+use crate::record::{Attempt, Calibration, Evidence, Expected, Outcome};
 use crate::secret::Secrets;
 use crate::store::{RunFolder, Store};
 use crate::task::Task;
@@ -38,7 +40,8 @@ pub struct Context {
     pub store: Store,
     /// By arm.
     pub manifests: BTreeMap<String, Manifest>,
-    pub driver: Box<dyn Driver>,
+    pub driver: Arc<dyn Driver>,
+    pub examiner: Arc<Examiner>,
     pub host: Host,
     /// The fullest rate-limit window that any run has reported.
     pub usage: Mutex<Option<Usage>>,
@@ -118,7 +121,7 @@ pub async fn run(
     context: &Context,
     calibration: &Calibration,
     id: &TrialId,
-) -> Result<Result<Record, Setback>> {
+) -> Result<Result<Examined, Setback>> {
     let Context { plan, store, .. } = context;
     let (task, arm) = plan.trial(id).ok_or_else(|| Error::Internal(format!("{id} is not in the plan")))?;
     let skills =
@@ -129,6 +132,9 @@ pub async fn run(
     let expected =
         Expected { model: Some(calibration.model.clone()), plugin: None, absent_skills: absent.collect() };
     let folder = store.trial(id);
+    if folder.evidence().exists() {
+        return Err(Error::Internal(format!("{id} has already run")));
+    }
     let job =
         Job { task, arm: Some(arm), sample: id.sample, model: &calibration.model, expected, folder: &folder };
     let Ran { start, aftermath, trace, mut workspace, .. } = match attend(context, job).await? {
@@ -139,6 +145,11 @@ pub async fn run(
     block_in_place(|| fs::save(&folder.evidence(), &evidence))?;
     workspace.spare(false);
     fs::remove(&folder.underway())?;
-    let record = grade::record(plan, &evidence, &trace, Ok(&folder.world()), Default::default()).await?;
-    fs::save(&folder.record(), &record).map(|()| Ok(record))
+    drop(workspace);
+    let examined =
+        examine(plan, &folder, (&evidence, &trace), Ok(&folder.world()), Some(&context.examiner)).await?;
+    if !examined.owed {
+        fs::save(&folder.record(), &examined.record)?;
+    }
+    Ok(Ok(examined))
 }
