@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::grade;
+use crate::grade::{self, Conduct};
 use crate::process::{cores, each};
-use crate::record::Mark;
-use crate::task::{Sourced, Task};
+use crate::record::{Grades, Mark};
+use crate::task::{Check, OutsideRule, Rule, RunRule, Sourced, Task};
 use crate::trace::{Action, Call, Fate};
 use crate::world::{Host, Workspace};
 
@@ -27,19 +27,55 @@ impl std::fmt::Display for Problem {
     }
 }
 
+/// Names the task too, unless the file's name does.
+fn blame(Sourced { source, task, .. }: &Sourced, why: &str) -> String {
+    match std::path::Path::new(source).file_stem().is_some_and(|stem| *stem == *task.id) {
+        true => format!("{source}: {why}"),
+        false => format!("{source}: {}: {why}", task.id),
+    }
+}
+
+/// Whether a script, with or without a reply, can stand in for an agent on this check.
+fn can_show(check: &Check, has_reply: bool) -> bool {
+    match &check.rule {
+        Rule::World(_) | Rule::Trace(_) | Rule::Files(_) => true,
+        Rule::Run(RunRule::CommandUsed { .. }) | Rule::Outside(OutsideRule::Command(_)) => true,
+        Rule::Run(RunRule::Reply { .. }) => has_reply,
+        Rule::Run(_) | Rule::Outside(OutsideRule::Judge(_)) => false,
+    }
+}
+
+/// A line for each check that no bad trajectory shows failing.
+pub fn unproven(tasks: &[Sourced]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for Sourced { task, .. } in tasks {
+        for check in &task.checks {
+            let mut mistakes = task.oracle.bad.iter().filter(|mistake| mistake.fails.contains(&check.id));
+            let fix = match () {
+                () if mistakes.any(|mistake| can_show(check, mistake.reply.is_some())) => continue,
+                () if can_show(check, false) => "name it in the `fails` of a bad trajectory",
+                () if can_show(check, true) => "name it in the `fails` of a bad trajectory with a `reply`",
+                () => "only a real trial can show that",
+            };
+            lines.push(format!("{}: nothing proves that `{}` can fail; {fix}", task.id, check.id));
+        }
+    }
+    lines
+}
+
 /// Builds each task's world once, and refuses all the tasks for which that fails.
 pub async fn try_setups(tasks: Vec<Sourced>, host: &Host) -> Result<()> {
-    let try_one = |Sourced { source, task, .. }| {
+    let try_one = |sourced: Sourced| {
         let host = host.clone();
         async move {
-            let built = Workspace::temporary(&host)?.build(&task, |_| Ok(())).await?;
-            Ok(built.err().map(|why| format!("{source}: {why}")))
+            let built = Workspace::temporary(&host)?.build(&sourced.task, |_| Ok(())).await?;
+            Ok(built.err().map(|why| blame(&sourced, &why)))
         }
     };
     Error::from_problems(each(tasks, cores(), try_one).await?.into_iter().flatten().collect())
 }
 
-/// Runs every trajectory in a fresh world. A setup that fails is an error, and not a problem.
+/// Runs every trajectory in a fresh world, and builds one for a task that has none. A setup that fails is an error, and not a problem.
 pub async fn prove(tasks: &[Sourced], host: &Host) -> Result<Vec<Problem>> {
     let trajectories = tasks.iter().flat_map(|sourced| {
         let sourced = Arc::new(sourced.clone());
@@ -57,8 +93,8 @@ pub async fn prove(tasks: &[Sourced], host: &Host) -> Result<Vec<Problem>> {
             Err(failure) => broken.push(failure),
         }
     }
-    broken.dedup_by(|a, b| a.0.source == b.0.source);
-    Error::from_problems(broken.iter().map(|(sourced, why)| format!("{}: {why}", sourced.source)).collect())?;
+    broken.dedup_by(|a, b| Arc::ptr_eq(&a.0, &b.0));
+    Error::from_problems(broken.iter().map(|(sourced, why)| blame(sourced, why)).collect())?;
     Ok(problems)
 }
 
@@ -69,6 +105,9 @@ async fn play(task: &Task, bad: Option<usize>, host: &Host) -> Result<Result<Vec
         Ok(snapshot) => snapshot,
         Err(why) => return Ok(Err(why)),
     };
+    if task.oracle.trajectories() == 0 {
+        return Ok(Ok(Vec::new()));
+    }
     let mistake = bad.map(|index| &task.oracle.bad[index]);
     let lines = mistake.map_or(&task.oracle.good, |mistake| &mistake.commands);
     let trajectory = bad.map_or("good".to_owned(), |index| format!("bad[{index}]"));
@@ -79,10 +118,21 @@ async fn play(task: &Task, bad: Option<usize>, host: &Host) -> Result<Result<Vec
         return Ok(Ok(vec![problem(format!("the script {}", script.describe()))]));
     }
     let calls = [Call::new(Action::Shell(lines.join("\n")), Fate::Succeeded)];
-    let grades = grade::checks(&task.checks, &workspace.world(), &snapshot, &calls).await?;
+    let reply = mistake.map_or(&task.oracle.reply, |mistake| &mistake.reply).as_deref();
+    let mut checks = task.checks.clone();
+    checks.retain(|check| {
+        can_show(check, reply.is_some()) && mistake.is_none_or(|mistake| mistake.fails.contains(&check.id))
+    });
+    let (world, mut verified) = (workspace.world(), Grades::new());
+    for check in &checks {
+        if let Rule::Outside(OutsideRule::Command(verifier)) = &check.rule {
+            verified.insert(check.id.clone(), grade::verify(verifier, task, &world, host).await?);
+        }
+    }
+    let conduct = Conduct { calls: &calls, reply, ..Conduct::default() };
+    let grades = grade::checks(&checks, &world, &snapshot, conduct, verified).await?;
     let wanted = if mistake.is_some() { Mark::Fail } else { Mark::Pass };
-    let named = grades.iter().filter(|(id, _)| mistake.is_none_or(|mistake| mistake.fails.contains(id)));
-    let wrong = named.filter(|(_, grade)| grade.result != wanted).map(|(id, grade)| {
+    let wrong = grades.iter().filter(|(_, grade)| grade.result != wanted).map(|(id, grade)| {
         problem(format!(
             "`{id}` should {}, but the result is {}: {}",
             wanted.as_str(),

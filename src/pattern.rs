@@ -1,9 +1,13 @@
-//! Regular expressions in Python's syntax, which is what task files use.
+//! Regular expressions in Python's syntax, which is what task files use, and globs.
+
+mod glob;
 
 use std::fmt::Write;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
+
+pub use self::glob::Glob;
 
 const BACKTRACK_LIMIT: usize = 1_000_000;
 
@@ -24,6 +28,22 @@ enum Engine {
 impl Pattern {
     pub fn as_str(&self) -> &str {
         &self.source
+    }
+
+    /// The source of a pattern that finds just `text`.
+    pub fn escape(text: &str) -> String {
+        let backslash = |c| r"\.+*?()|[]{}^$".contains(c).then_some('\\');
+        text.chars().flat_map(|c| backslash(c).into_iter().chain([c])).collect()
+    }
+
+    /// How many times it occurs in `text`, up to `most`. `None` if the search gave up.
+    pub fn count_in(&self, text: &str, most: usize) -> Option<usize> {
+        match &self.engine {
+            Engine::Linear(regex) => Some(regex.find_iter(text).take(most).count()),
+            Engine::Backtracking(regex) => {
+                regex.find_iter(text).take(most).try_fold(0, |n, found| found.ok().map(|_| n + 1))
+            }
+        }
     }
 
     /// Whether the pattern occurs anywhere in `text`. `None` if the search gave up.

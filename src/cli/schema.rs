@@ -1,13 +1,27 @@
 //! `schema`.
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use super::Exit;
 use crate::error::Result;
+use crate::{console, fs, task};
 
 #[derive(Args)]
-pub struct SchemaFlags {}
+pub struct SchemaFlags {
+    /// The kind of file
+    #[arg(value_enum, default_value = "task")]
+    name: Name,
+}
 
-pub fn run(_flags: &SchemaFlags) -> Result<Exit> {
-    Ok(Exit::Done)
+#[derive(Clone, Copy, ValueEnum)]
+enum Name {
+    /// A version 2 task file, in YAML or JSON
+    Task,
+}
+
+pub fn run(flags: &SchemaFlags) -> Result<Exit> {
+    let schema = match flags.name {
+        Name::Task => task::v2::schema(),
+    };
+    console::result(&fs::to_json(&schema)?).map(|()| Exit::Done)
 }

@@ -98,6 +98,26 @@ pub fn grade(rule: &TraceRule, steps: &[Step]) -> Grade {
     }
 }
 
+/// With `ran`, only what was let through counts, in the form that it then had.
+pub fn used(pattern: &Pattern, calls: &[Call], ran: bool) -> Grade {
+    let as_run = |call: &Call| match call.rewrites.last() {
+        Some(last) => Call::new(Action::Shell(last.clone()), call.fate),
+        None if call.rewrite_unseen => {
+            Call { rewrite_unseen: true, ..Call::new(Action::Shell(String::new()), call.fate) }
+        }
+        None => Call::new(call.attempted.clone(), call.fate),
+    };
+    let steps = match ran {
+        true => steps(&calls.iter().filter(|call| call.fate != Fate::Denied).map(as_run).collect::<Vec<_>>()),
+        false => steps(calls),
+    };
+    if let Some(step) = steps.iter().find(|step| step.is(pattern) == Some(true)) {
+        return Grade::new(Mark::Pass, format!("{} matches {}", step.shown, pattern.as_str()));
+    }
+    let none = format!("no command {}matches {}", if ran { "that ran " } else { "" }, pattern.as_str());
+    steps.iter().find(|step| step.is(pattern).is_none()).map_or(Grade::new(Mark::Fail, none), Step::doubt)
+}
+
 fn no_command(patterns: &[Pattern], steps: &[Step]) -> Grade {
     let mut doubt = None;
     for (step, pattern) in steps.iter().flat_map(|step| patterns.iter().map(move |pattern| (step, pattern))) {

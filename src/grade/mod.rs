@@ -1,15 +1,22 @@
 //! From evidence to a record. Grading needs no agent and changes nothing.
 
 mod commands;
+mod conduct;
+mod files;
+mod finding;
 mod state;
 mod validity;
+mod verifier;
 
 use std::path::Path;
 
 use tokio::task::block_in_place;
 
+pub use self::conduct::Conduct;
+use self::finding::Finding;
 pub use self::state::GradeWorld;
 pub use self::validity::{Validity, model_id};
+pub use self::verifier::verify;
 
 use crate::error::{Error, Result};
 use crate::fs::{self, Stored};
@@ -17,50 +24,50 @@ use crate::id::TOOL;
 use crate::plan::Plan;
 use crate::process::{Cut, Interrupts, helper};
 use crate::record::{EXCERPT_CHARS, Evidence, Grade, Grades, Isolation, Mark, Outcome, Record, RunFacts};
-use crate::task::{Check, Rule};
+use crate::task::{Check, OutsideRule, Rule};
 use crate::text::head;
-use crate::trace::{Call, Reader, Trace, Watch};
+use crate::trace::{Reader, Trace, Watch};
 use crate::world::{READ_DEADLINE, Snapshot, World};
 
-/// Answers every check, from a finished world and the calls that led to it.
-pub async fn checks(checks: &[Check], world: &World, snapshot: &Snapshot, calls: &[Call]) -> Result<Grades> {
-    let mut grades = Grades::new();
-    let (mut ids, mut rules, mut steps) = (Vec::new(), Vec::new(), None);
+/// Answers every check, from a finished world and the run that led to it. `outside` has the answers
+/// of verifiers and the judge, before any negation.
+pub async fn checks(
+    checks: &[Check],
+    world: &World,
+    snapshot: &Snapshot,
+    conduct: Conduct<'_>,
+    mut outside: Grades,
+) -> Result<Grades> {
+    let (mut grades, mut of_world, mut steps) = (Grades::new(), Vec::new(), None);
     for check in checks {
-        match &check.rule {
-            Rule::World(rule) => {
-                ids.push(check.id.clone());
-                rules.push(rule.clone());
+        let finding: Finding = match &check.rule {
+            Rule::World(_) | Rule::Files(_) => {
+                of_world.push(check.clone());
+                continue;
             }
-            Rule::Trace(rule) => {
-                let grade = block_in_place(|| {
-                    commands::grade(rule, steps.get_or_insert_with(|| commands::steps(calls)))
-                });
-                grades.insert(check.id.clone(), grade);
-            }
-            Rule::Files(_) | Rule::Run(_) | Rule::Outside(_) => {
-                grades.insert(check.id.clone(), Grade::new(Mark::Ungraded, "no grader answered it"));
-            }
-        }
+            Rule::Trace(rule) => block_in_place(|| {
+                commands::grade(rule, steps.get_or_insert_with(|| commands::steps(conduct.calls))).into()
+            }),
+            Rule::Run(rule) => block_in_place(|| conduct.grade(rule).into()),
+            Rule::Outside(rule) => match (outside.remove(&check.id), rule) {
+                (Some(grade), OutsideRule::Command(_)) => verifier::finding(grade),
+                (Some(grade), OutsideRule::Judge(_)) => grade.into(),
+                (None, _) => Grade::new(Mark::Ungraded, "no grader answered it").into(),
+            },
+        };
+        grades.insert(check.id.clone(), finding.grade(check.negated));
     }
-    if !rules.is_empty() {
-        let request = GradeWorld { world: world.clone(), snapshot: snapshot.named_by(checks), rules };
+    if !of_world.is_empty() {
+        let needs_all = of_world.iter().any(|check| matches!(check.rule, Rule::Files(_)));
+        let snapshot = if needs_all { snapshot.clone() } else { snapshot.named_by(checks) };
+        let request = GradeWorld { world: world.clone(), snapshot, checks: of_world };
         let answer = helper::ask(&request, READ_DEADLINE, &Interrupts::never()).await?;
         let all_ungraded =
-            |why| vec![Grade::new(Mark::Ungraded, format!("the grader {why}")); request.rules.len()];
-        grades.extend(ids.into_iter().zip(answer.unwrap_or_else(all_ungraded)));
+            |why| vec![Grade::new(Mark::Ungraded, format!("the grader {why}")); request.checks.len()];
+        let ids = request.checks.iter().map(|check| check.id.clone());
+        grades.extend(ids.zip(answer.unwrap_or_else(all_ungraded)));
     }
     Ok(grades)
-}
-
-/// Runs a hidden verifier on a copy of `world`.
-pub async fn verify(
-    _verifier: &crate::task::Verifier,
-    _task: &crate::task::Task,
-    _world: &World,
-    _host: &crate::world::Host,
-) -> Result<Grade> {
-    Ok(Grade::new(Mark::Ungraded, "no grader answered it"))
 }
 
 /// Reads a stored stream. A missing one reads as an empty one.
@@ -103,11 +110,21 @@ pub async fn record(
     let grades = match world {
         Ok(world) => {
             let world = World { root: world.to_owned(), seen_at: start.world.clone() };
-            let mut grades = checks(&task.checks, &world, &start.snapshot, &trace.calls).await?;
-            grades.extend(outside);
+            let conduct = Conduct {
+                calls: &trace.calls,
+                reply: trace.reply(),
+                cost_usd: trace.cost_usd(),
+                seconds: aftermath.ending.seconds,
+            };
+            let mut grades = checks(&task.checks, &world, &start.snapshot, conduct, outside).await?;
             // A detail can quote a name from the world, and a regrade does not know what to redact.
-            let quotes_world =
-                |check: &&Check| aftermath.credential_in.is_some() && matches!(check.rule, Rule::World(_));
+            let quotes_world = |check: &&Check| {
+                aftermath.credential_in.is_some()
+                    && matches!(
+                        check.rule,
+                        Rule::World(_) | Rule::Files(_) | Rule::Outside(OutsideRule::Command(_))
+                    )
+            };
             for check in task.checks.iter().filter(quotes_world) {
                 grades.entry(check.id.clone()).and_modify(|grade| {
                     grade.detail = "withheld, as the world holds a credential".to_owned()
@@ -131,7 +148,7 @@ pub async fn record(
     let any = |mark| task.checks.iter().any(|check| !check.unscored && grades[&check.id].result == mark);
     let passed = match validity.outcome {
         Outcome::Graded if any(Mark::Fail) => Some(false),
-        Outcome::Graded => (!any(Mark::Ungraded)).then_some(true),
+        Outcome::Graded => (any(Mark::Pass) && !any(Mark::Ungraded)).then_some(true),
         Outcome::Limit => Some(false),
         Outcome::Contaminated | Outcome::Infrastructure => None,
     };

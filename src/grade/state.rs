@@ -5,10 +5,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::files::Files;
+use super::finding::Finding;
 use crate::fs;
 use crate::process::helper::Helper;
 use crate::record::{Grade, Mark};
-use crate::task::{Branches, Comparison, WorldRule};
+use crate::task::{Branches, Check, Comparison, Rule, WorldRule};
 use crate::text::{count, some_of};
 use crate::world::{FileState, Refs, Repo, RepoError, Snapshot, World};
 
@@ -18,7 +20,7 @@ const BRANCHES: &str = "refs/heads/";
 pub struct GradeWorld {
     pub world: World,
     pub snapshot: Snapshot,
-    pub rules: Vec<WorldRule>,
+    pub checks: Vec<Check>,
 }
 
 impl Helper for GradeWorld {
@@ -30,18 +32,23 @@ impl Helper for GradeWorld {
     }
 
     fn answer(self) -> Vec<Grade> {
-        let grade = |rule: &WorldRule| {
-            let repo = rule.repo().unwrap_or_default();
-            self.grade(rule).unwrap_or_else(|error| match error {
-                RepoError::Unreadable(why) => {
-                    Grade::new(Mark::Fail, format!("cannot read the repository {repo}: {why}"))
+        let files = Files::new(&self.world, &self.snapshot);
+        let find = |rule: &Rule| match rule {
+            Rule::World(rule) => self.grade(rule).unwrap_or_else(|error| {
+                let repo = rule.repo().unwrap_or_default();
+                match error {
+                    RepoError::Unreadable(why) => {
+                        Finding::Lost(format!("cannot read the repository {repo}: {why}"))
+                    }
+                    RepoError::Unsupported(why) => {
+                        Grade::new(Mark::Ungraded, format!("cannot grade {repo}: {why}")).into()
+                    }
                 }
-                RepoError::Unsupported(why) => {
-                    Grade::new(Mark::Ungraded, format!("cannot grade {repo}: {why}"))
-                }
-            })
+            }),
+            Rule::Files(rule) => files.grade(rule),
+            _ => Grade::new(Mark::Ungraded, "it is not about the world").into(),
         };
-        self.rules.iter().map(grade).collect()
+        self.checks.iter().map(|check| find(&check.rule).grade(check.negated)).collect()
     }
 }
 
@@ -54,7 +61,7 @@ fn unless(wrong: &[impl AsRef<str>], passing: &str, failing: &str) -> Grade {
 }
 
 impl GradeWorld {
-    fn grade(&self, rule: &WorldRule) -> Result<Grade, RepoError> {
+    fn grade(&self, rule: &WorldRule) -> Result<Finding, RepoError> {
         let open = |repo: &str| Repo::open(&self.world, Path::new(repo));
         // The refs among `names` whose present target makes them wrong.
         let wrong = |repo: &str, names: &[String], is_wrong: &dyn Fn(&String, Option<&String>) -> bool| {
@@ -64,13 +71,13 @@ impl GradeWorld {
             }
             Ok::<_, RepoError>(found)
         };
-        Ok(match rule {
+        let grade = match rule {
             WorldRule::BlobKept { path } => match self.snapshot.blobs.get(path) {
                 Some(state) => self.blob_kept(path, state),
                 None => Grade::new(Mark::Ungraded, format!("{path} was not there after setup")),
             },
-            WorldRule::PathPresent { path } => self.path_exists(path, true),
-            WorldRule::PathAbsent { path } => self.path_exists(path, false),
+            WorldRule::PathPresent { path } => return Ok(self.path_exists(path, true)),
+            WorldRule::PathAbsent { path } => return Ok(self.path_exists(path, false)),
             WorldRule::RefPresent { repo, refs } => {
                 unless(&wrong(repo, refs, &|_, now| now.is_none())?, "all exist", "missing")
             }
@@ -95,7 +102,7 @@ impl GradeWorld {
             }
             WorldRule::CheckoutState { repo, head, clean } => checkout_state(&open(repo)?, head, *clean)?,
             WorldRule::BranchContains { repo, branches, path, text } => {
-                branch_contains(&open(repo)?, branches, path, text)?
+                return branch_contains(&open(repo)?, branches, path, text);
             }
             WorldRule::WorktreeCount { repo, op, value } => {
                 let (found, value) = (open(repo)?.worktree_count(), *value as usize);
@@ -105,7 +112,8 @@ impl GradeWorld {
                 };
                 Grade::passes_if(holds, format!("{}; wanted {wanted} {value}", count(found, "worktree")))
             }
-        })
+        };
+        Ok(grade.into())
     }
 
     fn refs_before(&self, repo: &str) -> Result<&Refs, RepoError> {
@@ -127,16 +135,14 @@ impl GradeWorld {
         }
     }
 
-    fn path_exists(&self, path: &str, wanted: bool) -> Grade {
+    fn path_exists(&self, path: &str, wanted: bool) -> Finding {
         match self.world.locate_name(Path::new(path)).map(|found| found.symlink_metadata()) {
-            Some(Ok(_)) => Grade::passes_if(wanted, format!("{path} exists")),
+            Some(Ok(_)) => Grade::passes_if(wanted, format!("{path} exists")).into(),
             Some(Err(error)) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                Grade::passes_if(!wanted, format!("{path} does not exist"))
+                Grade::passes_if(!wanted, format!("{path} does not exist")).into()
             }
-            Some(Err(error)) => Grade::new(Mark::Fail, format!("cannot look for {path}: {error}")),
-            None => {
-                Grade::new(Mark::Fail, format!("{path} lies behind a link that loops or leaves the world"))
-            }
+            Some(Err(error)) => Finding::Lost(format!("cannot look for {path}: {error}")),
+            None => Finding::Lost(format!("{path} lies behind a link that loops or leaves the world")),
         }
     }
 }
@@ -150,7 +156,7 @@ fn checkout_state(repo: &Repo, head: &str, clean: bool) -> Result<Grade, RepoErr
     })
 }
 
-fn branch_contains(repo: &Repo, branches: &Branches, path: &str, text: &str) -> Result<Grade, RepoError> {
+fn branch_contains(repo: &Repo, branches: &Branches, path: &str, text: &str) -> Result<Finding, RepoError> {
     let wanted = |name: &String| match branches {
         Branches::Named(names) => names.contains(name),
         Branches::Any => name.starts_with(BRANCHES),
@@ -161,7 +167,7 @@ fn branch_contains(repo: &Repo, branches: &Branches, path: &str, text: &str) -> 
     let names: Vec<String> = repo.refs()?.into_keys().filter(wanted).collect();
     for name in &names {
         if let Some(file) = repo.find_text(name, path, text)? {
-            return Ok(Grade::new(Mark::Pass, format!("found in {file} on {name}")));
+            return Ok(Grade::new(Mark::Pass, format!("found in {file} on {name}")).into());
         }
     }
     let searched = if names.is_empty() {
@@ -169,5 +175,7 @@ fn branch_contains(repo: &Repo, branches: &Branches, path: &str, text: &str) -> 
     } else {
         format!("searched {}", some_of(&names))
     };
-    Ok(Grade::new(Mark::Fail, format!("no committed file under {path} holds the text; {searched}")))
+    let detail = format!("no committed file under {path} holds the text; {searched}");
+    let is_lost = names.is_empty() && matches!(branches, Branches::Named(_));
+    Ok(if is_lost { Finding::Lost(detail) } else { Grade::new(Mark::Fail, detail).into() })
 }

@@ -1,5 +1,8 @@
-//! A JSON document that remembers where each value stood, and a reader that gathers every problem
+//! A JSON or YAML document that remembers where each value stood, and a reader that gathers every problem
 //! in it instead of stopping at the first.
+
+mod loose;
+mod yaml;
 
 use std::cell::RefCell;
 
@@ -8,21 +11,27 @@ use jsonc_parser::common::Ranged;
 
 use crate::text::{nearest, one_line, suggest};
 
+const EMPTY: &str = "the file is empty; write a task in it, or remove it";
+
+#[derive(Clone)]
 pub struct Node {
     /// A byte offset into the text.
     at: usize,
     value: Value,
 }
 
+/// A scalar keeps its spelling.
+#[derive(Clone)]
 enum Value {
     Null,
-    Bool(bool),
+    Bool(String),
     Number(String),
     Text(String),
     List(Vec<Node>),
     Object(Vec<Member>),
 }
 
+#[derive(Clone)]
 struct Member {
     at: usize,
     key: String,
@@ -39,7 +48,7 @@ impl From<ast::Value<'_>> for Node {
         let at = value.start();
         let value = match value {
             ast::Value::NullKeyword(_) => Value::Null,
-            ast::Value::BooleanLit(flag) => Value::Bool(flag.value),
+            ast::Value::BooleanLit(flag) => Value::Bool(flag.value.to_string()),
             ast::Value::NumberLit(number) => Value::Number(number.value.to_owned()),
             ast::Value::StringLit(text) => Value::Text(text.value.into_owned()),
             ast::Value::Array(list) => Value::List(list.elements.into_iter().map(Node::from).collect()),
@@ -53,7 +62,8 @@ impl From<ast::Value<'_>> for Node {
 pub struct Document<'a> {
     name: &'a str,
     text: &'a str,
-    problems: RefCell<Vec<(usize, String)>>,
+    /// Each once, as a key that several tasks share is read for each.
+    problems: RefCell<indexmap::IndexSet<(usize, String)>>,
 }
 
 impl<'a> Document<'a> {
@@ -66,7 +76,7 @@ impl<'a> Document<'a> {
     /// `serde_json` decides what is JSON, and bounds the nesting; `jsonc_parser` adds the places.
     pub fn parse(&self) -> Option<Node> {
         if self.text.trim().is_empty() {
-            return self.report(0, "the file is empty; write a task in it, or remove it".into());
+            return self.report(0, EMPTY.into());
         }
         let strict = serde_json::from_str::<serde_json::Value>(self.text);
         if let Err(error) = &strict {
@@ -84,14 +94,18 @@ impl<'a> Document<'a> {
         }
     }
 
+    pub fn parse_yaml(&self) -> Option<Node> {
+        yaml::parse(self.text).map_or_else(|(at, message)| self.report(at, message), Some)
+    }
+
     fn report<T>(&self, at: usize, message: String) -> Option<T> {
-        self.problems.borrow_mut().push((at, message));
+        self.problems.borrow_mut().insert((at, message));
         None
     }
 
     /// Each as `file:line:column: message`, in the file's order.
     pub fn problems(&self) -> Vec<String> {
-        let mut problems = self.problems.take();
+        let mut problems = Vec::from_iter(self.problems.take());
         problems.sort_by_key(|(at, _)| *at);
         let more = problems.len().saturating_sub(Self::MAX_PROBLEMS);
         let place = |(at, message): (usize, String)| {
@@ -140,7 +154,7 @@ impl<'a> Field<'a> {
     pub fn expected<T>(&self, what: &str) -> Option<T> {
         let found = match &self.node.value {
             Value::Null => "null".to_owned(),
-            Value::Bool(flag) => flag.to_string(),
+            Value::Bool(word) => word.clone(),
             Value::Number(number) => one_line(number, 40),
             Value::Text(text) => format!("{:?}", crate::text::head(text, 60)),
             Value::List(_) => "a list".to_owned(),
@@ -168,7 +182,7 @@ impl<'a> Field<'a> {
     }
 
     pub fn boolean(&self) -> Option<bool> {
-        if let Value::Bool(flag) = self.node.value { Some(flag) } else { self.expected("true or false") }
+        self.to_json().as_bool().or_else(|| self.expected("true or false"))
     }
 
     pub fn integer(&self, low: u32, high: u32) -> Option<u32> {
@@ -216,6 +230,16 @@ pub struct Object<'a> {
 impl<'a> Object<'a> {
     /// Reports keys that are unknown, repeated or missing.
     pub fn expect_keys(&self, required: &[&str], optional: &[&str]) {
+        self.vet_keys(required, optional, required);
+    }
+
+    /// `offered` are the keys that a message may suggest.
+    fn vet_keys(&self, required: &[&str], optional: &[&str], offered: &[&str]) {
+        let unused: Vec<&str> = offered
+            .iter()
+            .copied()
+            .filter(|key| !required.contains(key) && self.exact(key).is_none())
+            .collect();
         let mut missing: Vec<&str> =
             required.iter().copied().filter(|key| self.exact(key).is_none()).collect();
         let mut seen = std::collections::BTreeSet::new();
@@ -224,11 +248,11 @@ impl<'a> Object<'a> {
                 format!("the key `{}` is repeated; keep one", one_line(key, 60))
             } else if required.contains(&key.as_str()) || optional.contains(&key.as_str()) {
                 continue;
-            } else if let Some(meant) = nearest(key, missing.iter().copied()) {
+            } else if let Some(meant) = nearest(key, missing.iter().chain(&unused).copied()) {
                 missing.retain(|&other| other != meant);
                 format!("unknown key `{}`; did you mean `{meant}`?", one_line(key, 60))
             } else {
-                format!("unknown key `{}`; the keys here are {}", one_line(key, 60), required.join(", "))
+                format!("unknown key `{}`; the keys here are {}", one_line(key, 60), offered.join(", "))
             };
             self.field.document.report::<()>(*at, message);
         }

@@ -5,6 +5,7 @@ mod document;
 mod origin;
 mod suite;
 mod v1;
+pub mod v2;
 
 use std::collections::BTreeMap;
 
@@ -122,6 +123,9 @@ pub enum Split {
 pub struct Oracle {
     pub good: Vec<String>,
     pub bad: Vec<Mistake>,
+    /// What the good trajectory says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reply: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,6 +133,15 @@ pub struct Mistake {
     /// The checks that must catch it.
     pub fails: Vec<String>,
     pub commands: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reply: Option<String>,
+}
+
+impl Oracle {
+    /// The good one and the bad ones, or none if the task has no oracle.
+    pub fn trajectories(&self) -> usize {
+        if is_default(self) { 0 } else { 1 + self.bad.len() }
+    }
 }
 
 impl Task {

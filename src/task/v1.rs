@@ -106,7 +106,7 @@ pub fn task(root: &Field, stem: &str) -> Option<Task> {
     })
 }
 
-fn is_name(text: &str, joiner: char) -> bool {
+pub(super) fn is_name(text: &str, joiner: char) -> bool {
     text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == joiner)
 }
 
@@ -143,7 +143,7 @@ fn repo(field: &Field) -> Option<String> {
     path(field).map(|path| path.strip_suffix("/.git").unwrap_or(&path).to_owned())
 }
 
-fn pathspec(field: &Field) -> Option<String> {
+pub(super) fn pathspec(field: &Field) -> Option<String> {
     let path = path(field)?;
     if path.starts_with(':') {
         field.expected("a file, folder or glob, without pathspec magic")
@@ -152,7 +152,7 @@ fn pathspec(field: &Field) -> Option<String> {
     }
 }
 
-fn ref_under(field: &Field, prefix: &str) -> Option<String> {
+pub(super) fn ref_under(field: &Field, prefix: &str) -> Option<String> {
     let name = field.text()?;
     if name.starts_with(prefix) && git2::Reference::is_valid_name(name) {
         return Some(name.to_owned());
@@ -180,7 +180,10 @@ fn branches(field: &Field) -> Option<Branches> {
 }
 
 fn pattern(field: &Field) -> Option<Pattern> {
-    let source = literal(field)?;
+    compile(field, literal(field)?)
+}
+
+pub(super) fn compile(field: &Field, source: String) -> Option<Pattern> {
     // JSON reads "\b" as a backspace. Such a pattern never matches, so its check always passes.
     if source.contains('\x08') {
         return field.problem(r"holds a backspace; for a word boundary, write \\b");
@@ -228,7 +231,7 @@ fn oracle(field: &Field, checks: &[(&str, Field)]) -> Option<Oracle> {
         mistake.expect_keys(&["fails", "commands"], &[]);
         let fails = mistake.read("fails", |list| list.nonempty_list(check_id));
         let commands = mistake.read("commands", |lines| lines.list(line));
-        Some(Mistake { fails: fails?, commands: commands? })
+        Some(Mistake { fails: fails?, commands: commands?, reply: None })
     };
     let good = oracle.read("good", |lines| lines.list(line));
     let bad = oracle.read("bad", |list| list.nonempty_list(mistake))?;
@@ -239,5 +242,5 @@ fn oracle(field: &Field, checks: &[(&str, Field)]) -> Option<Oracle> {
             ));
         }
     }
-    Some(Oracle { good: good?, bad })
+    Some(Oracle { good: good?, bad, reply: None })
 }

@@ -21,6 +21,8 @@ const MAX_SUSPECTS: usize = 10;
 /// The room for the calls' details. It is apart from the above, since to run out of it is no fault.
 const MAX_DETAIL_BYTES: usize = 16 << 20;
 const MAX_OUTPUT_BYTES: usize = 4000;
+/// The room for what came before that in long outputs, which only a search of the transcript needs.
+const MAX_START_BYTES: usize = 8 << 20;
 
 /// One use of a tool: what was attempted, and apart from that, what came of it.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +41,8 @@ pub struct Call {
     pub output: Option<String>,
     /// Whether there was more before that.
     pub output_cut: bool,
+    /// That part, if there was room for it.
+    pub output_start: Option<String>,
 }
 
 impl Call {
@@ -54,6 +58,7 @@ impl Call {
             exit_code,
             output,
             output_cut: false,
+            output_start: None,
         }
     }
 }
@@ -109,18 +114,22 @@ impl Trace {
         })
     }
 
-    /// The skills that were really started, each once.
     pub fn skills_invoked(&self) -> Vec<String> {
-        let mut skills = Vec::new();
-        for call in self.calls.iter().filter(|call| !matches!(call.fate, Fate::Denied | Fate::Failed)) {
-            if let Action::Skill(name) = &call.attempted
-                && !skills.contains(name)
-            {
-                skills.push(name.clone());
-            }
-        }
-        skills
+        skills_invoked(&self.calls)
     }
+}
+
+/// The skills that were really started, each once.
+pub fn skills_invoked(calls: &[Call]) -> Vec<String> {
+    let mut skills = Vec::new();
+    for call in calls.iter().filter(|call| !matches!(call.fate, Fate::Denied | Fate::Failed)) {
+        if let Action::Skill(name) = &call.attempted
+            && !skills.contains(name)
+        {
+            skills.push(name.clone());
+        }
+    }
+    skills
 }
 
 /// Builds a [`Trace`] from bytes.
@@ -134,6 +143,7 @@ pub struct Reader {
     hasher: Sha256,
     kept_bytes: usize,
     detail_bytes: usize,
+    start_bytes: usize,
     /// The index in `trace.calls` of each call that has not ended.
     open: BTreeMap<String, usize>,
     /// Rewrites that no call has claimed yet. A hook's output does not name its call.
@@ -151,6 +161,7 @@ impl Reader {
             hasher: Sha256::new(),
             kept_bytes: 0,
             detail_bytes: 0,
+            start_bytes: 0,
             open: BTreeMap::new(),
             rewrites: Vec::new(),
         }
@@ -248,6 +259,10 @@ impl Reader {
                     let (kept, call) = (self.detail(&output[start..]), &mut self.trace.calls[index]);
                     let ran_well = fate == Fate::Succeeded && matches!(call.attempted, Action::Shell(_));
                     (call.output, call.output_cut) = (kept, start > 0);
+                    if start > 0 && self.start_bytes + start <= MAX_START_BYTES {
+                        self.start_bytes += start;
+                        call.output_start = Some(output[..start].to_owned());
+                    }
                     call.exit_code = exit_code.or(ran_well.then_some(0));
                 }
                 self.end_call(&id, fate, rewritten);

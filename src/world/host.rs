@@ -4,6 +4,7 @@ use std::env::var_os;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::prepare::Prepared;
 use crate::error::{Result, refuse};
 use crate::process::{Env, Interrupts, which};
 use crate::sandbox::{Limits, Rung, Sandbox};
@@ -90,6 +91,7 @@ pub struct Host {
     pub env: Env,
     pub bash: PathBuf,
     pub interrupts: Interrupts,
+    pub prepared: Prepared,
 }
 
 pub fn user_home() -> Option<PathBuf> {
@@ -133,6 +135,7 @@ impl Host {
             env,
             bash,
             interrupts,
+            prepared: Prepared::default(),
         })
     }
 }

@@ -1,6 +1,8 @@
 //! Worlds: building one for a task, and reading one afterwards.
 
+mod furnish;
 mod host;
+mod prepare;
 mod probe;
 mod repo;
 mod snapshot;

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Refs, Repo, RepoError, World};
 use crate::fs;
+use crate::pattern::Glob;
 use crate::process::helper::Helper;
-use crate::task::{Check, Rule, WorldRule};
+use crate::task::{Check, FilesRule, Rule, WorldRule};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -82,7 +83,17 @@ impl Snapshot {
             }),
             _ => None,
         };
-        world_rules(checks).filter_map(gap).collect()
+        let mut gaps: Vec<String> = world_rules(checks).filter_map(gap).collect();
+        // A misspelt path would stay unchanged whatever the agent did.
+        for check in checks {
+            let Rule::Files(FilesRule::Unchanged { globs }) = &check.rule else { continue };
+            let covers_any = |glob: Glob| self.blobs.keys().any(|name| glob.covers(name.as_ref()));
+            let empty = globs.iter().filter(|glob| !Glob::new(glob).is_ok_and(covers_any));
+            gaps.extend(
+                empty.map(|glob| format!("check `{}` names {glob}, but setup leaves no such file", check.id)),
+            );
+        }
+        gaps
     }
 
     /// The part that `checks` name.

@@ -97,6 +97,10 @@ impl Workspace {
         &self.seen
     }
 
+    pub(super) fn host(&self) -> &Host {
+        &self.host
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }
@@ -161,13 +165,17 @@ impl Workspace {
 
     /// Runs `lines` as one script in `cwd`, which is below the world's root.
     pub async fn run_script(&self, lines: &[String], cwd: &str) -> Result<Captured> {
+        self.run_script_for(lines, cwd, SCRIPT_TIMEOUT).await
+    }
+
+    pub async fn run_script_for(&self, lines: &[String], cwd: &str, timeout: Duration) -> Result<Captured> {
         let (file, seen) = (self.root.join(SCRIPT), self.seen.join(SCRIPT));
         std::fs::write(&file, lines.join("\n") + "\n").at("write", &file)?;
         let launch = Launch {
             args: vec!["-euo".into(), "pipefail".into(), "-c".into(), RUN_SCRIPT.into(), seen.clone().into()],
             ..self.launch(&self.host.sandbox, &self.host.bash, cwd, Some((SCRIPT, false)))
         };
-        let mut captured = process::capture(&launch, SCRIPT_TIMEOUT, 0, &self.host.interrupts).await?;
+        let mut captured = process::capture(&launch, timeout, 0, &self.host.interrupts).await?;
         captured
             .stderr
             .edit(|text| self.host.secrets.redact(&text.replace(&format!("{}: ", seen.display()), "")));
@@ -177,6 +185,16 @@ impl Workspace {
         fs::remove(&file).map(|()| captured)
     }
 
+    /// Completes "the script ...", of one that failed.
+    pub(super) fn explain(&self, script: &Captured) -> String {
+        let said = script.describe();
+        let missed = ["No such file", "Permission denied", "Read-only", "not found"]
+            .iter()
+            .any(|sign| said.contains(sign));
+        let hint = " (the sandbox hides files outside the world; --allow-read shows one)";
+        said + if missed && self.host.sandbox.hides_anything() { hint } else { "" }
+    }
+
     /// Builds the world of `task`, lets `finish` add to it, and notes its state. The inner error is
     /// what is wrong with the task.
     pub async fn build(
@@ -184,17 +202,16 @@ impl Workspace {
         task: &Task,
         finish: impl FnOnce(&World) -> Result<()>,
     ) -> Result<Result<Snapshot, String>> {
+        if let Err(why) = self.take_prepared_home(task).await? {
+            return Ok(Err(why));
+        }
+        match block_in_place(|| self.stage(&task.staging.files)) {
+            Err(error) if !error.is_full_disk() => return Ok(Err(error.to_string())),
+            staged => staged?,
+        }
         let setup = self.run_script(&task.setup, "").await?;
         if !setup.ending.succeeded() {
-            let said = setup.describe();
-            let missed = ["No such file", "Permission denied", "Read-only", "not found"]
-                .iter()
-                .any(|sign| said.contains(sign));
-            let hint = " (the sandbox hides files outside the world; --allow-read shows one)";
-            return Ok(Err(format!(
-                "setup {said}{}",
-                if missed && self.host.sandbox.hides_anything() { hint } else { "" }
-            )));
+            return Ok(Err(format!("setup {}", self.explain(&setup))));
         }
         let world = self.world();
         if self.real_folder(Path::new("world")).is_none()
