@@ -22,22 +22,31 @@ pub fn load(suites: &[PathBuf]) -> Result<Vec<Sourced>> {
     for file in files {
         let source = shown(&file);
         let read = crate::fs::read_up_to(&file, MAX_FILE_BYTES as u64 + 1);
-        match read
-            .map_err(|e| vec![format!("{source}: cannot be read: {e}")])
-            .and_then(|b| parse(&source, &b))
-        {
-            Ok(task) => match tasks.iter().find(|other| other.task.id == task.id) {
-                Some(other) if other.task == task => {}
-                Some(other) => {
-                    problems.push(format!("{source}: {} has the same id; rename one", other.source))
+        match read.map_err(|e| vec![format!("{source}: cannot be read: {e}")]).and_then(|b| {
+            if super::v2::is_task_file(&file, &b) || !is_json(&file) {
+                super::v2::read(&file, &source, &b)
+            } else {
+                parse(&source, &b).map(|task| vec![task])
+            }
+        }) {
+            Ok(read) => {
+                for task in read {
+                    match tasks.iter().find(|other| other.task.id == task.id) {
+                        Some(other) if other.task == task => {}
+                        Some(other) => {
+                            problems.push(format!("{source}: {} has the same id; rename one", other.source))
+                        }
+                        None => {
+                            let mut sourced = Sourced::new(source.clone(), task);
+                            sourced.origin.suite = file
+                                .parent()
+                                .and_then(|folder| crate::fs::resolve(folder).ok())
+                                .unwrap_or_default();
+                            tasks.push(sourced);
+                        }
+                    }
                 }
-                None => {
-                    let mut sourced = Sourced::new(source, task);
-                    sourced.origin.suite =
-                        file.parent().and_then(|folder| crate::fs::resolve(folder).ok()).unwrap_or_default();
-                    tasks.push(sourced);
-                }
-            },
+            }
             Err(found) => problems.extend(found),
         }
     }
@@ -65,7 +74,7 @@ pub fn is_task_file(path: &Path, bytes: &[u8]) -> bool {
     let has_keys = |text: String| {
         ["\"schema_version\"", "\"checks\"", "\"oracle\""].iter().all(|key| text.contains(key))
     };
-    is_json(path) && decode(bytes).is_ok_and(has_keys)
+    is_json(path) && decode(bytes).is_ok_and(has_keys) || super::v2::is_task_file(path, bytes)
 }
 
 /// The tasks named in `ids`, in the suite's order; all of them if `ids` is empty.
@@ -98,7 +107,10 @@ fn files_of(suite: &Path) -> Result<Vec<PathBuf>, String> {
     })?;
     // Editors and macOS leave hidden companions, such as `._task.json`.
     let visible = entries.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut files: Vec<PathBuf> = visible.map(|entry| entry.path()).filter(|path| is_json(path)).collect();
+    let mut files: Vec<PathBuf> = visible
+        .map(|entry| entry.path())
+        .filter(|path| is_json(path) || path.extension().is_some_and(|e| e == "yaml" || e == "yml"))
+        .collect();
     files.sort();
     if files.is_empty() {
         return Err(format!(
