@@ -47,7 +47,7 @@ pub mod internal {
     pub mod verdicts {
         pub use crate::analysis::Analysis;
         pub use crate::decision::{
-            Decision, Direction, FRESH_ROUNDS, Progress, Protocol, Rates, Ruling, Table, Trial, Unit,
+            Decision, Direction, FRESH_ROUNDS, Progress, Protocol, Rates, Ruling, Score, Table, Trial, Unit,
         };
         pub use crate::design::{Design, Stopping};
         pub use crate::plan::Plan;

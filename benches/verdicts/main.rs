@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "it reports to a person")]
 
+mod shares;
 mod simulation;
 mod speed;
 
@@ -123,8 +124,10 @@ fn power(sheet: &mut Sheet) {
         let setup = Setup::new(groups, 10);
         let shift =
             setup.rates.iter().map(|(before, after)| after - before).sum::<f64>() / setup.rates.len() as f64;
-        let estimate =
-            setup.protocol().power(&Rates(setup.rates.iter().map(|rates| Some(rates.0)).collect()), shift);
+        let estimate = setup.protocol().power(
+            &Rates { means: setup.rates.iter().map(|rates| Some(rates.0)).collect(), dispersion: 1.0 },
+            shift,
+        );
         let ([power], _) = setup.simulate(|decision| [found(decision)]);
         let runs = sheet.held(runs, runs <= 1.05 * reference);
         sheet.row(
@@ -184,7 +187,7 @@ fn no_regression(sheet: &mut Sheet) {
     }
     sheet.heading("The losses that no-regression says it would catch", &["In", "Points", "Caught, %"]);
     let setup = |groups: &[_]| Setup::new(groups, 3).in_suites_of(5).gate("no-regression");
-    let stated = setup(NOISY).protocol().sensitivity(&Rates(vec![None; 20]));
+    let stated = setup(NOISY).protocol().sensitivity(&Rates { means: vec![None; 20], dispersion: 1.0 });
     for (name, tasks, loss) in
         [("all 20 tasks", 20, stated.whole), ("a suite", 5, stated.suite), ("a task", 1, stated.task)]
     {
@@ -254,6 +257,7 @@ fn main() -> ExitCode {
         ("screening", screening),
         ("no-regression", no_regression),
         ("gates", gates),
+        ("shares", shares::section),
         ("speed", speed),
     ] {
         if chosen.is_empty() || chosen.iter().any(|wanted| wanted == name) {

@@ -16,6 +16,27 @@ pub struct Setup {
     pub lost: fn(usize, bool) -> f64,
     /// What the arm costs, beside the other.
     pub cost: Option<f64>,
+    /// With these, the rates are those of each check.
+    pub checks: Option<Checks>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Checks {
+    pub count: u32,
+    /// Between any two of one trial.
+    pub correlation: f64,
+    /// Whether a trial scores its share of them, and not 1 only if all pass.
+    pub share: bool,
+}
+
+impl Checks {
+    /// Each check follows a draw that the trial's checks have in common, or else one of its own.
+    fn draw(self, rate: f64, rng: &mut fastrand::Rng) -> f64 {
+        let common = rng.f64();
+        let passes = |_: &u32| (if rng.f64() < self.correlation.sqrt() { common } else { rng.f64() }) < rate;
+        let share = (0..self.count).filter(passes).count() as f64 / f64::from(self.count);
+        if self.share { share } else { share.floor() }
+    }
 }
 
 pub fn batches() -> u64 {
@@ -27,7 +48,14 @@ impl Setup {
         let rates: Vec<_> =
             groups.iter().flat_map(|&(tasks, before, after)| vec![(before, after); tasks]).collect();
         let design = Design { stopping: Stopping::Early, ..Design::default() };
-        Setup { stages: vec![vec![rounds; rates.len()]], rates, design, lost: |_, _| 0.0, cost: None }
+        Setup {
+            stages: vec![vec![rounds; rates.len()]],
+            rates,
+            design,
+            lost: |_, _| 0.0,
+            cost: None,
+            checks: None,
+        }
     }
 
     pub fn raised_to(mut self, rounds: u32) -> Setup {
@@ -78,14 +106,18 @@ impl Setup {
         for round in 1..=rounds + FRESH_ROUNDS {
             for (task, &(before, after)) in self.rates.iter().enumerate() {
                 for (side, rate) in [after, before].into_iter().enumerate() {
-                    let passed =
-                        Some(rng.f64() < rate).filter(|&passed| rng.f64() >= (self.lost)(side, passed));
+                    let score = match self.checks {
+                        Some(checks) => checks.draw(rate, &mut rng),
+                        None => f64::from(rng.f64() < rate),
+                    };
+                    let lost = rng.f64() < (self.lost)(side, score >= rate.max(1e-9));
+                    let score = if lost { Score::default() } else { Score(score, score) };
                     // Log-normal, on a scale of the task's own.
                     let cost = self.cost.map(|ratio| {
                         let noise = (0..12).map(|_| rng.f64()).sum::<f64>() - 6.0;
                         [ratio, 1.0][side] * (task + 1) as f64 * (0.5 * noise).exp()
                     });
-                    table.set(task, side, round, Trial { passed, measures: [cost; 3] });
+                    table.set(task, side, round, Trial { score, measures: [cost; 3] });
                 }
             }
         }

@@ -64,8 +64,8 @@ fn arm_of<'m>(name: &str, measured: &'m Measured, wanted: Option<&str>) -> Resul
 }
 
 /// The least and the most that a cell's rate could be, were its missing trials known.
-fn range(cell: Cell) -> Option<[f64; 2]> {
-    Some([cell.filled(false).rate()?, cell.filled(true).rate()?])
+fn range(cell: &Cell) -> Option<[f64; 2]> {
+    Some([cell.filled(false).mean()?, cell.filled(true).mean()?])
 }
 
 /// Whether a fall that is between these two stays within `tolerance`.
@@ -178,11 +178,11 @@ impl Across {
         let tasks: Vec<TaskComparison> = tasks.collect();
         let rounds = tasks
             .iter()
-            .flat_map(|task| task.counts().0)
-            .map(|cell| cell.filled(false).of)
+            .flat_map(|task| &task.counts.0)
+            .map(|cell| cell.filled(false).size())
             .max()
             .unwrap_or(0);
-        let look = Look::only(tasks.iter().map(TaskComparison::counts).collect());
+        let look = Look::only(tasks.iter().map(|task| task.counts.clone()).collect());
         let [comparison] = &mut self.comparisons;
         *comparison = Comparison::new(PAIR, rounds, tasks);
         if self.complete {
@@ -201,9 +201,8 @@ impl Across {
         off: Option<&ArmFigures>,
         tolerance: f64,
     ) {
-        let cell = |arm: &ArmFigures| Cell { scored: arm.all.tally, missing: arm.all.missing };
-        let (rate, raw) = (treated.all.tally.rate(), off.and_then(|off| off.all.tally.rate()));
-        let ranges = (range(cell(treated)), off.and_then(|off| range(cell(off))));
+        let (ours, theirs) = (treated.all.cell(), off.map(|off| off.all.cell()).unwrap_or_default());
+        let (rate, raw, ranges) = (ours.scored.mean(), theirs.scored.mean(), (range(&ours), range(&theirs)));
         let delta =
             rates.delta.or(rates.harness_success_rate.zip(rates.raw_success_rate).map(|(a, b)| a - b));
         let judge = |what: &str, was: Option<f64>, now: Option<f64>, could_be: Option<[f64; 2]>| {
@@ -266,10 +265,10 @@ fn tolerance_name(tolerance: f64) -> String {
 
 fn falls(comparison: &Comparison, tolerance: f64) -> impl Iterator<Item = (&TaskComparison, Ruling)> {
     comparison.tasks.iter().map(move |task| {
-        let [after, before] = task.counts().0.map(range);
+        let [after, before] = task.counts.0.each_ref().map(range);
         let fall = before
             .zip(after)
-            .filter(|_| task.contrast.p.is_some())
+            .filter(|_| !task.counts.is_unmeasured())
             .map(|(before, after)| minus(before, after));
         (task, within(fall, tolerance))
     })
@@ -292,8 +291,8 @@ fn by_tolerance(comparison: &Comparison, tolerance: f64) -> GateResult {
 
 fn by_test(comparison: &Comparison, look: &Look) -> GateResult {
     let total_loss = |counts: &Counts| {
-        let [after, before] = counts.0.map(|cell| cell.filled(false).of);
-        Counts::from((Tally { passed: 0, of: after }, Tally { passed: before, of: before }))
+        let [after, before] = counts.0.each_ref().map(|cell| cell.filled(false).size());
+        Counts::from((Tally { passed: 0, of: after }.into(), Tally { passed: before, of: before }.into()))
     };
     let could_fail =
         look.with_tasks(look.tasks.iter().map(total_loss).collect()).shown() == Some(Direction::Worse);

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::figures::ArmFigures;
 use super::{Analysis, Trials};
+use crate::decision::Score;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::fs::{self, Stored};
 use crate::text::decode;
@@ -91,7 +92,13 @@ impl Baseline {
         for (arm, figures) in &measured.arms {
             for (id, task) in &figures.tasks {
                 let mut tallies = task.checks.values().chain([&task.all.tally]);
-                if task.all.missing > MAX_TRIALS || tallies.any(|t| t.passed > t.of || t.of > MAX_TRIALS) {
+                let scores = task.scores.as_deref().unwrap_or_default();
+                let sound = |score: &Score| 0.0 <= score.0 && score.0 <= score.1 && score.1 <= 1.0;
+                if task.all.missing.max(figures.all.missing / 1000) > MAX_TRIALS
+                    || scores.len() > MAX_TRIALS as usize
+                    || !scores.iter().all(sound)
+                    || tallies.any(|t| t.passed > t.of || t.of > MAX_TRIALS)
+                {
                     refuse!("{name}: arms.{arm}.tasks.{id} has counts that no batch could have; {FIX}");
                 }
             }

@@ -5,19 +5,22 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::figures::TaskFigures;
-use crate::decision::{Cell, Counts, Direction, Look, Reason};
+use crate::decision::{Counts, Direction, Look, Reason};
 use crate::design::Measure;
 use crate::stats::stratified::{Stratum, difference};
 use crate::stats::{Label, Ratio, Tally, fisher};
+use crate::task::Scoring;
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     pub arm: &'static str,
     pub against: &'static str,
     pub verdict: Verdict,
+    /// `share` if any task is scored by its share of checks, and otherwise `all`.
+    pub scoring: Scoring,
     /// That the figures are over. Until a verdict, those in which both arms have every trial.
     pub rounds: u32,
-    /// The pass rate of `arm` less that of `against`, as a mean over the tasks that are not guards.
+    /// The mean score of `arm` less that of `against`, as a mean over the tasks that are not guards.
     pub difference: Option<f64>,
     pub interval: Option<[f64; 2]>,
     pub p_exact: Option<f64>,
@@ -95,8 +98,10 @@ pub struct Screening {
     pub suite: Option<String>,
     pub tasks: Vec<String>,
     pub suspected: Direction,
+    /// The trials in which every check passed.
     pub passed: [u32; 2],
     pub of: [u32; 2],
+    pub difference: Option<f64>,
     pub p_adjusted: f64,
     pub confirmed: bool,
 }
@@ -107,13 +112,17 @@ pub struct TaskComparison {
     #[serde(flatten)]
     pub contrast: Contrast,
     pub missing: [u32; 2],
+    /// The mean share of checks passed, if that is how it is scored.
+    pub share: Option<[Option<f64>; 2]>,
     pub p_adjusted: Option<f64>,
     /// What the corrected test, or else screening, has shown of it.
     pub flag: Option<Direction>,
     pub guard: bool,
-    /// Whether either arm both passed and failed it.
+    /// Whether either arm's trials of it disagree.
     pub flaky: bool,
     pub checks: Vec<CheckComparison>,
+    #[serde(skip)]
+    pub counts: Counts,
 }
 
 #[derive(Debug, Serialize)]
@@ -172,7 +181,7 @@ impl Contrast {
         Contrast { passed: [a.passed, b.passed], of: [a.of, b.of], p, pattern }
     }
 
-    pub fn tallies(&self) -> Stratum {
+    pub fn tallies(&self) -> (Tally, Tally) {
         let side = |index: usize| Tally { passed: self.passed[index], of: self.of[index] };
         (side(0), side(1))
     }
@@ -190,25 +199,30 @@ impl TaskComparison {
             let (a, b) = (*arm.checks.get(id)?, *against.checks.get(id)?);
             Some(CheckComparison { check: id.clone(), contrast: Contrast::new(a, b), label: Label::of(a, b) })
         };
+        let counts = Counts(sides.map(TaskFigures::cell));
+        let mut contrast = Contrast::new(arm.all.tally, against.all.tally);
+        // A task that never passes whole is not at the floor while some of its checks pass.
+        if contrast.pattern == Some(Pattern::AlwaysFails)
+            && counts.0.iter().any(|cell| cell.scored.sum() > 0.0)
+        {
+            contrast.pattern = Some(Pattern::Varies);
+        }
         TaskComparison {
             task: task.to_owned(),
-            contrast: Contrast::new(arm.all.tally, against.all.tally),
-            missing: sides.map(|side| side.all.missing),
+            contrast,
+            missing: counts.missing(),
+            share: arm.scores.as_ref().map(|_| counts.0.each_ref().map(|cell| cell.scored.mean())),
             p_adjusted: None,
             flag: None,
             guard: false,
-            flaky: sides.iter().any(|side| is_mixed(side.all.tally)),
+            flaky: counts.0.iter().any(|cell| cell.scored.varies()),
             checks: checks.filter_map(check).collect(),
+            counts,
         }
     }
 
-    pub fn counts(&self) -> Counts {
-        let (a, b) = self.contrast.tallies();
-        Counts([Cell { scored: a, missing: self.missing[0] }, Cell { scored: b, missing: self.missing[1] }])
-    }
-
     pub fn difference(&self) -> Option<f64> {
-        difference(&[self.contrast.tallies()])
+        difference(&[self.counts.scored()])
     }
 }
 
@@ -220,11 +234,16 @@ impl Comparison {
         tasks: Vec<TaskComparison>,
     ) -> Comparison {
         let strata: Vec<Stratum> =
-            tasks.iter().filter(|task| !task.guard).map(|task| task.contrast.tallies()).collect();
+            tasks.iter().filter(|task| !task.guard).map(|task| task.counts.scored()).collect();
         Comparison {
             arm,
             against,
             verdict: Verdict::Incomplete,
+            scoring: if tasks.iter().any(|task| task.share.is_some()) {
+                Scoring::Share
+            } else {
+                Scoring::All
+            },
             rounds,
             difference: difference(&strata),
             interval: None,
@@ -255,8 +274,9 @@ impl Comparison {
         let (mut interval, p_mid, level) = (look.interval(), look.p_mid(), look.level());
         self.decided = Some(Decided { round, reason, difference, interval, p_mid, level });
 
-        let counts: Vec<Counts> = self.headline_tasks().map(TaskComparison::counts).collect();
-        let later = (counts != look.tasks).then(|| Look::only(counts));
+        let counts: Vec<Counts> = self.headline_tasks().map(|task| task.counts.clone()).collect();
+        let size = |tasks: &[Counts]| tasks.iter().map(|counts| counts.0[0].scores().count()).sum::<usize>();
+        let later = (size(&counts) != size(&look.tasks)).then(|| Look::only(counts));
         later.iter().for_each(|later| interval = later.interval());
         let look = later.as_ref().unwrap_or(look);
         (self.interval, self.p_exact) = (Some(interval), Some(look.p_exact()));
@@ -264,7 +284,7 @@ impl Comparison {
             task.p_adjusted = flag.p_adjusted;
         }
         let moved = |sign: f64| {
-            self.headline_tasks().filter(|t| t.difference().is_some_and(|d| d * sign > 0.0)).count()
+            self.headline_tasks().filter(|t| t.difference().is_some_and(|d| d * sign > 1e-9)).count()
         };
         self.other_tasks = Some(OtherTasks {
             units: look.tasks.len(),

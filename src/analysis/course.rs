@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::scoring::score;
 use crate::decision::{Decision, Phase, Progress, Protocol, Reach, Table, Trial};
 use crate::id::TrialId;
 use crate::plan::Plan;
@@ -42,10 +43,14 @@ impl<'p> Course<'p> {
     }
 
     pub fn record(&mut self, record: &Record) {
+        let Some(task) = self.place(&record.trial) else { return };
         let tokens = record.tokens.map(|tokens| tokens.total() as f64);
         self.settle(
             &record.trial,
-            Trial { passed: record.passed, measures: [record.cost_usd, tokens, record.seconds] },
+            Trial {
+                score: score(&self.plan.tasks[task], record),
+                measures: [record.cost_usd, tokens, record.seconds],
+            },
         );
     }
 

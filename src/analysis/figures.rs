@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::scoring::score;
+use crate::decision::{Cell, Score};
 use crate::plan::{Arm, Plan};
 use crate::record::{Mark, Record};
-use crate::stats::{Tally, mean, median};
-use crate::task::Task;
+use crate::stats::{Sample, Tally, mean, median};
+use crate::task::{Scoring, Task};
 
 /// The largest k of pass@k and pass^k.
 const MOST_DRAWN: u32 = 10;
@@ -34,6 +36,9 @@ pub struct TaskFigures {
     pub all: Figures,
     /// Over the valid trials in which the check passed or failed.
     pub checks: BTreeMap<String, Tally>,
+    /// For a task that is scored by its share of checks: the least and the most that each trial scored.
+    #[serde(default)]
+    pub scores: Option<Vec<Score>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,6 +74,11 @@ pub struct Trials<'r> {
 }
 
 impl Figures {
+    /// As passes and failures.
+    pub fn cell(&self) -> Cell {
+        Cell { scored: Sample::from(self.tally), missing: vec![Score::default(); self.missing as usize] }
+    }
+
     fn of<'r>(records: impl Iterator<Item = &'r Record> + Clone, given_up: u32) -> Figures {
         let middle =
             |value: fn(&Record) -> Option<f64>| median(records.clone().filter(|r| r.valid).filter_map(value));
@@ -83,6 +93,14 @@ impl Figures {
 }
 
 impl TaskFigures {
+    /// What the verdict takes from it.
+    pub fn cell(&self) -> Cell {
+        match &self.scores {
+            Some(scores) => scores.iter().copied().collect(),
+            None => self.all.cell(),
+        }
+    }
+
     fn of(task: &Task, trials: &Trials) -> TaskFigures {
         let tally = |id: &String| {
             let valid = trials.records.iter().filter(|record| record.valid);
@@ -95,6 +113,10 @@ impl TaskFigures {
         TaskFigures {
             all: Figures::of(trials.records.iter().copied(), trials.given_up),
             checks: task.checks.iter().map(|check| (check.id.clone(), tally(&check.id))).collect(),
+            scores: (task.scoring == Scoring::Share).then(|| {
+                let lost = (0..trials.given_up).map(|_| Score::default());
+                trials.records.iter().map(|record| score(task, record)).chain(lost).collect()
+            }),
         }
     }
 }

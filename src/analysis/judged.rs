@@ -7,7 +7,7 @@ use super::course::{Course, Step};
 use super::figures::{self, ArmFigures};
 use super::gate::GateResult;
 use super::{MoreRounds, USUAL_GAIN};
-use crate::decision::{Counts, Decision, Direction, Protocol, Rates, Ruling, Screened, Unit};
+use crate::decision::{Counts, Decision, Direction, Protocol, Rates, Ruling, Score, Screened, Unit};
 use crate::design::{Measure, Stopping};
 use crate::id::TrialId;
 use crate::plan::Plan;
@@ -106,12 +106,13 @@ impl<'a> Judged<'a> {
         }
 
         let excused = |(&task, counts): (&usize, &Counts)| {
-            Counts([(pair.0, counts.0[0]), (pair.1, counts.0[1])].map(|(arm, mut cell)| {
+            Counts([(pair.0, counts.0[0].clone()), (pair.1, counts.0[1].clone())].map(|(arm, mut cell)| {
                 let records = self.cells[arm][task].records.iter();
                 let limits = records
                     .filter(|r| r.outcome == Outcome::Limit && r.trial.sample <= looked_at[task])
                     .count() as u32;
-                (cell.scored.of, cell.missing) = (cell.scored.of - limits, cell.missing + limits);
+                cell.scored.whole.of -= limits;
+                cell.missing.extend((0..limits).map(|_| Score::default()));
                 cell
             }))
         };
@@ -142,8 +143,9 @@ impl<'a> Judged<'a> {
             suite: if let Unit::Suite(name, _) = &screened.unit { Some(name.clone()) } else { None },
             tasks: screened.unit.tasks().iter().map(|&task| self.plan.tasks[task].id.clone()).collect(),
             suspected: screened.suspected,
-            passed: [a.passed, b.passed],
-            of: [a.of, b.of],
+            passed: [a.whole.passed, b.whole.passed],
+            of: [a.size(), b.size()],
+            difference: a.mean().zip(b.mean()).map(|(a, b)| a - b),
             p_adjusted: screened.p_adjusted,
             confirmed: screened.confirmed(),
         }
@@ -159,7 +161,9 @@ impl<'a> Judged<'a> {
                     protocol.round(protocol.rounds_of_look(at)),
                 ))
             };
-            GateResult::new(gate, ruling, headline, interval, || protocol.sensitivity(&rates_seen(headline)))
+            GateResult::new(gate, ruling, headline, interval, || {
+                protocol.sensitivity(&rates_seen(self.plan, headline))
+            })
         };
         self.plan.design.gates.iter().enumerate().map(result).collect()
     }
@@ -173,7 +177,7 @@ impl<'a> Judged<'a> {
         let decision = self.decision.as_ref().filter(|_| headline.verdict == Verdict::Inconclusive)?;
         let new_batch = self.plan.design.stopping == Stopping::Fixed;
         let runs = (protocol.headline.len() * self.plan.arms.len()) as f64;
-        let rates = rates_seen(headline);
+        let rates = rates_seen(self.plan, headline);
         let toward = if protocol.room(&rates, Direction::Better) >= USUAL_GAIN { 1.0 } else { -1.0 };
         Some(MoreRounds {
             usd_per_round: mean(records.iter().filter_map(|record| record.cost_usd)).map(|cost| cost * runs),
@@ -184,6 +188,9 @@ impl<'a> Judged<'a> {
     }
 }
 
-fn rates_seen(comparison: &Comparison) -> Rates {
-    Rates::from_tallies(comparison.tasks.iter().map(|task| task.contrast.tallies().1))
+fn rates_seen(plan: &Plan, comparison: &Comparison) -> Rates {
+    super::scoring::rates(
+        &plan.tasks,
+        &comparison.tasks.iter().map(|task| task.counts.scored().1).collect::<Vec<_>>(),
+    )
 }

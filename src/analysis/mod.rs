@@ -8,6 +8,7 @@ mod figures;
 mod gate;
 mod judged;
 mod outlook;
+mod scoring;
 
 use std::collections::BTreeMap;
 

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::decision::{Direction, Protocol, Rates, Ruling, Sensitivity};
+use super::scoring;
+use crate::decision::{Cell, Direction, Protocol, Rates, Ruling, Sensitivity};
 use crate::design::Gate;
 use crate::plan::{Arm, Plan};
 use crate::record::Record;
-use crate::stats::{FEWEST_UNITS, Tally, mean};
+use crate::stats::{FEWEST_UNITS, Sample, mean};
 use crate::task::{MAX_SAMPLES, Task};
 use crate::text::count;
 
@@ -164,15 +165,15 @@ impl Outlook {
         let protocol = plan.protocol();
         let against = plan.pairs().first().and_then(|&(_, against)| plan.arm(against));
         // Trials of the very same files, or failing those, of any arm of the same sort.
-        let before = |task: &Task| -> Tally {
-            let tally = |fits: &dyn Fn(&Arm, &Arm) -> bool| -> Tally {
+        let before = |task: &Task| -> Sample {
+            let tally = |fits: &dyn Fn(&Arm, &Arm) -> bool| -> Sample {
                 let fitting = of(task).filter(|(arm, _)| arm.zip(against).is_some_and(|(a, b)| fits(a, b)));
-                fitting.filter_map(|(_, record)| record.passed).collect()
+                fitting.map(|(_, record)| scoring::score(task, record)).collect::<Cell>().scored
             };
             let exact = tally(&|a, b| a.digest() == b.digest());
-            if exact.of > 0 { exact } else { tally(&|a, b| a.export.is_some() == b.export.is_some()) }
+            if exact.size() > 0 { exact } else { tally(&|a, b| a.export.is_some() == b.export.is_some()) }
         };
-        let rates = Rates::from_tallies(plan.tasks.iter().map(before));
+        let rates = scoring::rates(&plan.tasks, &plan.tasks.iter().map(before).collect::<Vec<_>>());
         let jobs = plan.runner.jobs.min(plan.schedule().len()) as f64;
         Outlook {
             earlier_batches: earlier.len(),
@@ -198,7 +199,7 @@ impl Power {
             _ => None,
         };
         Power {
-            known_tasks: protocol.headline.iter().filter(|&&task| rates.0[task].is_some()).count(),
+            known_tasks: protocol.headline.iter().filter(|&&task| rates.means[task].is_some()).count(),
             gain: least_gain,
             loss: least_loss,
             room,

@@ -46,7 +46,7 @@ impl Look {
     /// Whether it would be, had the missing trials all gone badly, or a task was never scored in an arm.
     pub fn may_hide_loss(&self) -> bool {
         let filled = |counts: &Counts| Counts::from(counts.against(Direction::Better));
-        self.tasks.iter().any(|counts| counts.missing() > 0)
+        self.tasks.iter().any(|counts| counts.missing() != [0, 0])
             && (self.tasks.iter().any(|counts| counts.is_unmeasured())
                 || self.with_tasks(self.tasks.iter().map(filled).collect()).shows_loss())
     }
@@ -77,7 +77,7 @@ pub(super) fn rule(
             let added = Some(all_rounds()).filter(|tasks| last && *tasks != look.tasks).map(Look::only);
             let looks = || [look].into_iter().chain(&added);
             let unmeasured = |&guard: &usize| {
-                table.count(guard, 0, protocol.all_rounds[guard]).is_none_or(Counts::is_unmeasured)
+                table.count(guard, 0, protocol.all_rounds[guard]).is_none_or(|counts| counts.is_unmeasured())
             };
             let doubtful = looks().any(Look::may_hide_loss)
                 || protocol.guards.iter().any(unmeasured)
@@ -90,8 +90,8 @@ pub(super) fn rule(
         Gate::Gain(_) | Gate::AtMost(..) if !last => Ruling::Undecided,
         Gate::Gain(points) => {
             let reached = |doubting| {
-                let (a, b) = all_rounds().into_iter().sum::<Counts>().against(doubting);
-                points.is_reached_by(i64::from(a.passed) - i64::from(b.passed), i64::from(a.of))
+                let (a, b) = Counts::pooled(&all_rounds()).against(doubting);
+                points.is_reached_by(a.sum() - b.sum(), a.size())
             };
             Ruling::of(reached(Direction::Better), !reached(Direction::Worse))
         }

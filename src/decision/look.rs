@@ -1,8 +1,8 @@
 //! One look at the results: the test, its interval, and the tasks that stand out.
 
 use super::table::{Counts, Direction, against};
-use crate::stats::stratified::{Stratum, Tails, bound, difference, score};
-use crate::stats::{ALPHA, fisher, holm, normal, reaches, sign_flip};
+use crate::stats::stratified::{Stratum, Tails, bound, difference, has_partial, p_alone, score};
+use crate::stats::{ALPHA, holm, normal, reaches, sign_flip};
 
 /// Where an interval is moved to when it holds 0 and the test says that it should not.
 const JUST_PAST_ZERO: f64 = 1e-9;
@@ -110,7 +110,8 @@ impl Look {
         for claim in Direction::BOTH {
             let strata = against(&self.tasks, claim);
             for ((flag, p), stratum) in flags.iter_mut().zip(corrected(&strata)).zip(&strata) {
-                let leads = difference(&[*stratum]).is_some_and(|difference| difference * claim.sign() > 0.0);
+                let leads = difference(std::slice::from_ref(stratum))
+                    .is_some_and(|difference| difference * claim.sign() > 0.0);
                 // A lone task is the headline, whose test allows for the looks and so has the last word.
                 let agrees = self.tasks.len() > 1 || self.shown() == Some(claim);
                 if leads && agrees && low(p) && low(flag.p_adjusted) {
@@ -124,19 +125,25 @@ impl Look {
     /// The sign-flip p, with the task as the unit.
     pub fn p_other_tasks(&self) -> f64 {
         let Some((claim, _)) = self.lead else { return 1.0 };
-        // Scaled to whole numbers, these are passes where the arms have as many trials.
-        let gap = |(a, b): Stratum| {
-            let cross = f64::from(a.passed) * f64::from(b.of) - f64::from(b.passed) * f64::from(a.of);
-            (2.0 * cross / f64::from(a.of + b.of)).round() as i64
+        let strata = against(&self.tasks, claim);
+        // These are passes, where the arms have as many trials.
+        let gap = |(a, b): &Stratum| {
+            let (n1, n2) = (f64::from(a.size()), f64::from(b.size()));
+            2.0 * (a.sum() * n2 - b.sum() * n1) / (n1 + n2)
         };
-        sign_flip(&against(&self.tasks, claim).into_iter().map(gap).collect::<Vec<_>>())
+        // The test needs whole numbers, and its time grows with their sum.
+        let all: f64 = strata.iter().map(|stratum| gap(stratum).abs()).sum();
+        let scale = if has_partial(&strata) { (20_000.0 / all).floor().clamp(1.0, 840.0) } else { 1.0 };
+        sign_flip(&strata.iter().map(|stratum| (scale * gap(stratum)).round() as i64).collect::<Vec<_>>())
     }
 }
 
-/// Fisher's p with Holm's correction. A task whose trials all agree tests nothing, so it costs nothing.
+/// Each task's p, with Holm's correction. A task whose trials all agree tests nothing, so it costs nothing.
 fn corrected(strata: &[Stratum]) -> Vec<Option<f64>> {
-    let mut p: Vec<Option<f64>> = strata.iter().map(|&(a, b)| fisher(a, b)).collect();
-    let varies = |(a, b): &Stratum| (1..a.of + b.of).contains(&(a.passed + b.passed));
+    let mut p: Vec<Option<f64>> = strata.iter().map(p_alone).collect();
+    let varies = |(a, b): &Stratum| {
+        a.varies() || b.varies() || a.mean().zip(b.mean()).is_some_and(|(a, b)| (a - b).abs() > 1e-9)
+    };
     let family: Vec<&mut f64> =
         p.iter_mut().zip(strata).filter(|(_, s)| varies(s)).flat_map(|(p, _)| p).collect();
     let adjusted = holm(&family.iter().map(|p| **p).collect::<Vec<_>>());

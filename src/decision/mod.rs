@@ -21,7 +21,7 @@ pub use self::look::Look;
 pub use self::power::{Rates, Sensitivity};
 pub use self::protocol::Protocol;
 pub use self::screen::{FRESH_ROUNDS, Screened, Unit};
-pub use self::table::{Cell, Counts, Direction, Table, Trial};
+pub use self::table::{Cell, Counts, Direction, Score, Table, Trial};
 
 /// The trials that are needed, as the last round of each task.
 #[derive(Clone, Debug, PartialEq)]

@@ -7,24 +7,32 @@ use super::screen::{self, Unit};
 use super::table::{Direction, Table, Trial};
 use super::{Look, Progress, Ruling};
 use crate::design::Stopping;
-use crate::stats::{Tally, boundaries, edge, normal};
+use crate::stats::{Sample, boundaries, edge, normal};
 
 /// To "find" an effect is to find it this often.
 const POWER: f64 = 0.8;
 /// The last critical value hardly moves with more looks than this.
 const ENOUGH_LOOKS: u32 = 40;
 
-/// The pass rate that each task is expected to have before the change. An unknown one is taken
-/// to be as noisy as it can be.
+/// How each task is expected to do before the change.
 #[derive(Clone, Debug)]
-pub struct Rates(pub Vec<Option<f64>>);
+pub struct Rates {
+    /// An unknown one is taken to be as noisy as it can be.
+    pub means: Vec<Option<f64>>,
+    /// The variance of a score, over that of a trial that only passes or fails.
+    pub dispersion: f64,
+}
 
 impl Rates {
-    /// A few passes in a row do not show that a task always passes, so each is drawn towards a half.
-    pub fn from_tallies(tallies: impl Iterator<Item = Tally>) -> Rates {
-        let rate =
-            |Tally { passed, of }| (of > 0).then(|| (f64::from(passed) + 0.25) / (f64::from(of) + 0.5));
-        Rates(tallies.map(rate).collect())
+    /// `expected` is the dispersion to assume, which the samples outweigh as they grow.
+    pub fn from_samples(samples: &[Sample], expected: f64) -> Rates {
+        // A few passes in a row do not show that a task always passes, so each is drawn towards a half.
+        let mean = |sample: &Sample| {
+            (sample.size() > 0).then(|| (sample.sum() + 0.25) / (f64::from(sample.size()) + 0.5))
+        };
+        let at_most = |sample: &Sample| sample.mean().map_or(0.0, |mean| (1.0 - mean) * sample.sum());
+        let [seen, most] = [Sample::squares, at_most].map(|of| samples.iter().map(of).sum::<f64>());
+        Rates { means: samples.iter().map(mean).collect(), dispersion: (seen + expected) / (most + 1.0) }
     }
 }
 
@@ -43,7 +51,7 @@ fn noisiest(shift: f64) -> (f64, f64) {
 }
 
 /// The chance that the summed gap passes `critical` null deviations. Each task has its rounds and rates.
-fn chance(tasks: impl Iterator<Item = (f64, (f64, f64))>, critical: f64) -> f64 {
+fn chance(tasks: impl Iterator<Item = (f64, (f64, f64))>, critical: f64, rates: &Rates) -> f64 {
     let (mut gap, mut null, mut spread) = (0.0, 0.0, 0.0);
     for (rounds, (before, after)) in tasks {
         let pooled = f64::midpoint(before, after);
@@ -51,7 +59,7 @@ fn chance(tasks: impl Iterator<Item = (f64, (f64, f64))>, critical: f64) -> f64 
         null += rounds * 2.0 * pooled * (1.0 - pooled);
         spread += rounds * (before * (1.0 - before) + after * (1.0 - after));
     }
-    normal::cdf((gap.abs() - critical * null.sqrt()) / spread.sqrt().max(1e-9))
+    normal::cdf((gap.abs() / rates.dispersion.sqrt() - critical * null.sqrt()) / spread.sqrt().max(1e-9))
 }
 
 /// The least size, up to `most`, that is found often enough.
@@ -70,7 +78,8 @@ impl Protocol {
 
     /// The largest mean change that these rates leave room for.
     pub fn room(&self, rates: &Rates, direction: Direction) -> f64 {
-        let room = |&task: &usize| rates.0[task].map_or(1.0, |rate| 0.5 + direction.sign() * (0.5 - rate));
+        let room =
+            |&task: &usize| rates.means[task].map_or(1.0, |rate| 0.5 + direction.sign() * (0.5 - rate));
         self.headline.iter().map(room).sum::<f64>() / self.headline.len() as f64
     }
 
@@ -80,14 +89,14 @@ impl Protocol {
         let share = (shift.abs() / self.room(rates, direction)).min(1.0);
         let end = 0.5 + direction.sign() / 2.0;
         self.headline.iter().map(move |&task| {
-            rates.0[task]
+            rates.means[task]
                 .map_or(noisiest(share * direction.sign()), |rate| (rate, rate + share * (end - rate)))
         })
     }
 
     /// The approximate chance of a verdict, if the mean truly moves by `shift`.
     pub fn power(&self, rates: &Rates, shift: f64) -> f64 {
-        chance(self.rounds_at_end().zip(self.shifted(rates, shift)), self.critical_at_end())
+        chance(self.rounds_at_end().zip(self.shifted(rates, shift)), self.critical_at_end(), rates)
     }
 
     /// The smallest mean change that would be found.
@@ -105,7 +114,7 @@ impl Protocol {
             }
         };
         let at = |rounds: u32, critical| {
-            chance(self.shifted(rates, shift).map(|r| (f64::from(rounds), r)), critical)
+            chance(self.shifted(rates, shift).map(|r| (f64::from(rounds), r)), critical, rates)
         };
         // Boundaries are slow to find, so start from a guess that is a little low.
         let guess = (1..=most).find(|&rounds| at(rounds, Look::critical_alone()) >= POWER)?;
@@ -167,8 +176,9 @@ impl Protocol {
                 .max(weakest.least_loss())
                 + 0.4;
             let fresh = weakest.fresh_rounds() * weakest.tasks().len() as u32;
-            let passes =
-                |pairs: u32, loss: f64, bar| chance([(f64::from(pairs), noisiest(loss))].into_iter(), bar);
+            let passes = |pairs: u32, loss: f64, bar| {
+                chance([(f64::from(pairs), noisiest(loss))].into_iter(), bar, rates)
+            };
             smallest(1.0, |loss| passes(seen(&weakest), loss, bar) * passes(fresh, loss, critical))
         });
         Sensitivity { whole: self.detectable(rates, Direction::Worse), suite, task }
@@ -181,8 +191,10 @@ impl Protocol {
             for (side, passed) in
                 [direction == Direction::Better, direction == Direction::Worse].into_iter().enumerate()
             {
-                let trial =
-                    Trial { passed: Some(passed), measures: [Some(if passed { 1.0 } else { 1e12 }); 3] };
+                let trial = Trial {
+                    score: Some(passed).into(),
+                    measures: [Some(if passed { 1.0 } else { 1e12 }); 3],
+                };
                 (1..=rounds + screen::FRESH_ROUNDS).for_each(|round| table.set(task, side, round, trial));
             }
         }

@@ -151,7 +151,7 @@ fn suspect(unit: Unit, table: &Table, rounds: &[u32], purpose: Purpose) -> Optio
     let size = gain(doubting) * direction.sign();
     let gaps: Vec<f64> = counts.iter().filter_map(|counts| difference(&[counts.against(doubting)])).collect();
     // A suite in which one task moved is better screened as that task.
-    let broad = gaps.iter().filter(|gap| *gap * direction.sign() > 0.0).count() >= gaps.len().min(2);
+    let broad = gaps.iter().filter(|gap| *gap * direction.sign() > 1e-9).count() >= gaps.len().min(2);
     (size >= least && broad).then_some(Suspect { unit, direction, size, dead: gaps == [-1.0] })
 }
 
@@ -193,7 +193,7 @@ pub(super) fn screen(
     // A unit that no longer leans its way is dropped early. That can lose a finding, but never make one.
     let mut test = |(unit, claim): &(Unit, Direction)| {
         let first = fresh(unit, (unit.fresh_rounds() * 2).div_ceil(5))?;
-        if difference(&against(&first, claim.opposite()))? * claim.sign() <= 0.0 {
+        if difference(&against(&first, claim.opposite()))? * claim.sign() <= 1e-9 {
             return Some((first, [1.0; 2]));
         }
         let all = fresh(unit, unit.fresh_rounds())?;
@@ -211,7 +211,7 @@ pub(super) fn screen(
     let screened = |(index, ((unit, suspected), (counts, _))): (usize, (_, (Vec<Counts>, _)))| Screened {
         unit,
         suspected,
-        counts: counts.into_iter().sum(),
+        counts: Counts::pooled(&counts),
         p_adjusted: sure[index],
         possible: reaches(hopeful[index], LEVEL),
     };

@@ -1,14 +1,35 @@
 //! What is known of two arms' trials.
 
 use crate::design::Measure;
-use crate::stats::Tally;
+use crate::stats::Sample;
 use crate::stats::stratified::Stratum;
+
+/// The least and the most that a trial scored, from 0 to 1. They differ if any of it is missing.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Score(pub f64, pub f64);
+
+impl Default for Score {
+    fn default() -> Score {
+        Score(0.0, 1.0)
+    }
+}
+
+impl From<Option<bool>> for Score {
+    fn from(passed: Option<bool>) -> Score {
+        passed.map(f64::from).map_or(Score::default(), |score| Score(score, score))
+    }
+}
+
+impl Score {
+    pub fn known(self) -> Option<f64> {
+        (self.0 == self.1).then_some(self.0)
+    }
+}
 
 /// One trial that has been run.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Trial {
-    /// `None` is a missing trial.
-    pub passed: Option<bool>,
+    pub score: Score,
     /// In the order of [`Measure::ALL`].
     pub measures: [Option<f64>; 3],
 }
@@ -42,15 +63,18 @@ impl Table {
 
     /// Of the same trials, on both sides.
     pub(super) fn count(&self, task: usize, after: u32, until: u32) -> Option<Counts> {
-        let side = |side| Some(self.trials(task, side, after, until)?.map(|trial| trial.passed).collect());
+        let side = |side| Some(self.trials(task, side, after, until)?.map(|trial| trial.score).collect());
         Some(Counts([side(0)?, side(1)?]))
     }
 
     /// What the scored trials of a task's first `rounds` used, by side. A log needs a value above 0.
     pub(super) fn values(&self, task: usize, rounds: u32, measure: Measure) -> [Vec<f64>; 2] {
         [0, 1].map(|side| {
-            let scored =
-                self.trials(task, side, 0, rounds).into_iter().flatten().filter(|t| t.passed.is_some());
+            let scored = self
+                .trials(task, side, 0, rounds)
+                .into_iter()
+                .flatten()
+                .filter(|t| t.score.known().is_some());
             scored
                 .filter_map(|trial| trial.measures[measure as usize])
                 .filter(|v| v.is_normal() && *v > 0.0)
@@ -60,26 +84,40 @@ impl Table {
 }
 
 /// One task in one arm.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cell {
-    pub scored: Tally,
-    pub missing: u32,
+    pub scored: Sample,
+    pub missing: Vec<Score>,
 }
 
-impl FromIterator<Option<bool>> for Cell {
-    fn from_iter<I: IntoIterator<Item = Option<bool>>>(results: I) -> Cell {
-        let mut missing = 0;
-        let scored =
-            results.into_iter().inspect(|result| missing += u32::from(result.is_none())).flatten().collect();
-        Cell { scored, missing }
+impl FromIterator<Score> for Cell {
+    fn from_iter<I: IntoIterator<Item = Score>>(scores: I) -> Cell {
+        let mut cell = Cell::default();
+        for score in scores {
+            match score.known() {
+                Some(known) => cell.scored.extend([known]),
+                None => cell.missing.push(score),
+            }
+        }
+        cell
     }
 }
 
 impl Cell {
-    /// With every missing trial taken as a pass, or as a failure.
-    pub fn filled(self, passing: bool) -> Tally {
-        let Cell { scored, missing } = self;
-        Tally { passed: scored.passed + if passing { missing } else { 0 }, of: scored.of + missing }
+    /// With all that is missing taken to have passed, or to have failed.
+    pub fn filled(&self, passing: bool) -> Sample {
+        let mut sample = self.scored.clone();
+        sample.extend(self.missing.iter().map(|Score(least, most)| if passing { *most } else { *least }));
+        sample
+    }
+
+    pub fn scores(&self) -> impl Iterator<Item = Score> {
+        self.scored.scores().map(|score| Score(score, score)).chain(self.missing.iter().copied())
+    }
+
+    /// Whether no trial has told anything.
+    fn is_blank(&self) -> bool {
+        self.scored.size() == 0 && self.missing.iter().all(|score| *score == Score::default())
     }
 }
 
@@ -108,42 +146,39 @@ impl Direction {
 }
 
 /// One task in both arms.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Counts(pub [Cell; 2]);
 
 impl Counts {
-    pub fn scored(self) -> Stratum {
-        (self.0[0].scored, self.0[1].scored)
+    pub fn scored(&self) -> Stratum {
+        (self.0[0].scored.clone(), self.0[1].scored.clone())
     }
 
     /// With every missing trial counted against `claim`.
-    pub fn against(self, claim: Direction) -> Stratum {
+    pub fn against(&self, claim: Direction) -> Stratum {
         (self.0[0].filled(claim == Direction::Worse), self.0[1].filled(claim == Direction::Better))
     }
 
     /// Whether an arm has no scored trial of it.
-    pub fn is_unmeasured(self) -> bool {
-        self.0.iter().any(|cell| cell.scored.of == 0)
+    pub fn is_unmeasured(&self) -> bool {
+        self.0.iter().any(Cell::is_blank)
     }
 
-    pub fn missing(self) -> u32 {
-        self.0[0].missing + self.0[1].missing
+    pub fn missing(&self) -> [u32; 2] {
+        self.0.each_ref().map(|cell| cell.missing.len() as u32)
     }
 }
 
 impl From<Stratum> for Counts {
     fn from((a, b): Stratum) -> Counts {
-        Counts([a, b].map(|scored| Cell { scored, missing: 0 }))
+        Counts([a, b].map(|scored| Cell { scored, missing: Vec::new() }))
     }
 }
 
-impl std::iter::Sum for Counts {
-    fn sum<I: Iterator<Item = Counts>>(all: I) -> Counts {
-        let add = |a: Cell, b: Cell| Cell {
-            scored: Tally { passed: a.scored.passed + b.scored.passed, of: a.scored.of + b.scored.of },
-            missing: a.missing + b.missing,
-        };
-        all.fold(Counts::default(), |sum, next| Counts([0, 1].map(|side| add(sum.0[side], next.0[side]))))
+impl Counts {
+    /// As if they were one task.
+    pub fn pooled(tasks: &[Counts]) -> Counts {
+        Counts([0, 1].map(|side| tasks.iter().flat_map(|counts| counts.0[side].scores()).collect()))
     }
 }
 

@@ -21,11 +21,13 @@ impl Case {
     fn trials(&self) -> Vec<(usize, usize, u32, Trial)> {
         let mut rng = fastrand::Rng::with_seed(self.seed);
         let (lost, mut all) = ([0.0, 0.05][rng.usize(..2)], Vec::new());
+        let checks = [1, 1, 3][rng.usize(..3)];
         for (task, side) in (0..self.stages[0].len()).flat_map(|task| [(task, 0), (task, 1)]) {
             let rate = [0.0, 0.2, 0.8, 1.0][rng.usize(..4)];
             for round in 1..=12 + FRESH_ROUNDS {
-                let passed = (rng.f64() >= lost).then(|| rng.f64() < rate);
-                all.push((task, side, round, Trial { passed, measures: [Some(1.0 + rng.f64()); 3] }));
+                let share = (0..checks).filter(|_| rng.f64() < rate).count() as f64 / f64::from(checks);
+                let score = if rng.f64() < lost { Score::default() } else { Score(share, share) };
+                all.push((task, side, round, Trial { score, measures: [Some(1.0 + rng.f64()); 3] }));
             }
         }
         all
@@ -106,7 +108,7 @@ proptest! {
     #[test]
     fn a_verdict_holds_however_its_missing_trials_are_filled(case in any_case(), fill in any::<u64>()) {
         let (decision, mut rng) = (case.decide(), fastrand::Rng::with_seed(fill));
-        let filled = case.table(|_, _, trial| Some(Trial { passed: trial.passed.or(Some(rng.bool())), ..trial }));
+        let filled = case.table(|_, _, trial| Some(Trial { score: if trial.score.known().is_some() { trial.score } else { Some(rng.bool()).into() }, ..trial }));
         let shown = case.protocol().look(&filled, decision.index).unwrap().shown();
         prop_assert!(decision.look.shown().is_none_or(|direction| shown == Some(direction)));
     }
@@ -145,8 +147,9 @@ fn coin_flips_give_a_false_verdict_at_most_one_time_in_twenty() {
     let (mut rng, mut table, mut wrong) = (fastrand::Rng::with_seed(1), Table::new(3), 0);
     for _ in 0..4000 {
         for (task, side) in (0..3).flat_map(|task| [(task, 0), (task, 1)]) {
-            let flip =
-                |round| table.set(task, side, round, Trial { passed: Some(rng.bool()), ..Trial::default() });
+            let flip = |round| {
+                table.set(task, side, round, Trial { score: Some(rng.bool()).into(), ..Trial::default() })
+            };
             (1..=15 + FRESH_ROUNDS).for_each(flip);
         }
         let Progress::Decided(decision) = protocol.replay(&table) else { panic!("every trial is there") };

@@ -51,9 +51,9 @@ impl Percent {
         f64::from(self.0) / f64::from(Percent::WHOLE.0)
     }
 
-    /// Whether `part / whole` is at least this.
-    pub fn is_reached_by(self, part: i64, whole: i64) -> bool {
-        part * i64::from(Percent::WHOLE.0) >= whole * i64::from(self.0)
+    /// Whether `part / whole` is at least this. Whole numbers compare exactly, and the slack is for shares.
+    pub fn is_reached_by(self, part: f64, whole: u32) -> bool {
+        part * f64::from(Percent::WHOLE.0) + 1e-4 >= f64::from(whole) * f64::from(self.0)
     }
 }
 
@@ -167,6 +167,6 @@ mod tests {
             assert!(bad.parse::<Gate>().is_err(), "{bad}");
         }
         let thirty: Percent = "30".parse().unwrap();
-        assert!(thirty.is_reached_by(14 - 8, 20) && !thirty.is_reached_by(29, 100));
+        assert!(thirty.is_reached_by(14.0 - 8.0, 20) && !thirty.is_reached_by(29.0, 100));
     }
 }

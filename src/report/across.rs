@@ -1,8 +1,9 @@
 //! One batch against another, for a terminal.
 
-use super::table::Table;
+use super::table::{self, Table};
 use super::{diagnosis, known, p_value, verdict};
 use crate::analysis::Across;
+use crate::task::Scoring;
 use crate::text::{inert, points};
 
 pub fn across(across: &Across) -> String {
@@ -25,13 +26,12 @@ pub fn across(across: &Across) -> String {
 
     let mut table = Table::new(["task", "A", "B", "points", "corrected p", ""]);
     for task in &comparison.tasks {
-        let (b, a) = task.contrast.tallies();
-        let figures =
-            [a.to_string(), b.to_string(), known(task.difference(), points), p_value(task.p_adjusted)];
+        let [b, a] = table::results(task);
+        let figures = [a, b, known(task.difference(), points), p_value(task.p_adjusted)];
         table.row([task.task.clone()].into_iter().chain(figures).chain([diagnosis::remarks(task)]));
     }
-    blocks.extend(
-        (!table.is_empty()).then(|| format!("Trials passed, of those scored{label}:\n{}", table.text())),
-    );
+    blocks.extend((!table.is_empty()).then(|| {
+        format!("{}{label}:\n{}", table::title(comparison.scoring == Scoring::Share), table.text())
+    }));
     inert(&blocks.join("\n\n"))
 }

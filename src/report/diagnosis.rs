@@ -74,7 +74,7 @@ pub fn findings(headline: &Comparison) -> Vec<String> {
         ("task", "that fell by over 50 points, which may be chance", tasks(&fell)),
         ("task", "at the ceiling, with no room for a gain", with(Pattern::AlwaysPasses)),
         ("task", "at the floor, which neither arm passes", with(Pattern::AlwaysFails)),
-        ("flaky task", "that one arm both passes and fails", tasks(&|task| task.flaky)),
+        ("flaky task", "whose trials in one arm disagree", tasks(&|task| task.flaky)),
         ("check", "that separated the arms", checks(Pattern::Separates)),
         ("check", "that always failed", checks(Pattern::AlwaysFails)),
         ("check", "that always passed", checks(Pattern::AlwaysPasses)),

@@ -55,7 +55,7 @@ pub fn markdown(results: &Results) -> String {
     blocks.push(if invalid.is_empty() { "None.".to_owned() } else { invalid.markdown() });
     blocks.extend(flagged_trials(results));
 
-    blocks.push(format!("## Trials passed, of those scored{label}"));
+    blocks.push(format!("## {}", results.passes_title()));
     blocks.push(Table::of_passes(results).markdown());
     blocks.push(format!("## Diagnosis{label}"));
     blocks.push(diagnosis::arms(results).markdown());
@@ -63,10 +63,11 @@ pub fn markdown(results: &Results) -> String {
     blocks.extend(findings.filter(|findings| !findings.is_empty()).map(bullets));
     for (index, task) in results.plan.tasks.iter().enumerate() {
         blocks.push(format!("## Task {}{label}", escape(&task.id)));
-        blocks.push(bullets([
-            format!("Measures: {}", task.measures),
-            format!("Not measured: {}", task.not_measured),
-        ]));
+        let about = [("Measures", &task.measures), ("Not measured", &task.not_measured)];
+        let about = bullets(
+            about.iter().filter(|(_, text)| !text.is_empty()).map(|(what, text)| format!("{what}: {text}")),
+        );
+        blocks.extend((!about.is_empty()).then_some(about));
         blocks.push(checks(results, index, task).markdown());
         blocks.push(medians(results, task).markdown());
     }
@@ -158,8 +159,10 @@ fn checks(results: &Results, index: usize, task: &Task) -> Table {
             .comparisons
             .first()
             .and_then(|headline| headline.tasks[index].checks[position].contrast.pattern);
-        let (start, end) =
-            ([check.id.clone(), check.role.as_str().to_owned()], pattern.map_or("", Pattern::as_str));
+        let (start, end) = (
+            [check.id.clone(), if check.unscored { "unscored" } else { check.role.as_str() }.to_owned()],
+            pattern.map_or("", Pattern::as_str),
+        );
         table.row(start.into_iter().chain(tallies).chain(tests).chain([end.to_owned()]));
     }
     table

@@ -1,12 +1,25 @@
 //! One table, drawn for a terminal or in Markdown.
 
-use super::Results;
 use super::diagnosis::remarks;
+use super::{Results, known};
+use crate::analysis::TaskComparison;
+use crate::stats::Tally;
+use crate::task::Scoring;
 use crate::text::inert;
 
 pub struct Table {
     /// The heading is the first.
     rows: Vec<Vec<String>>,
+}
+
+impl Results {
+    pub(super) fn passes_title(&self) -> String {
+        format!(
+            "{}{}",
+            title(self.plan.tasks.iter().any(|task| task.scoring == Scoring::Share)),
+            self.label()
+        )
+    }
 }
 
 impl Table {
@@ -33,7 +46,12 @@ impl Table {
         };
         let mut table = Table::new(row("task", names().cloned().collect(), String::new()));
         for (index, task) in plan.tasks.iter().enumerate() {
-            let tallies = names().map(|arm| arms[arm].tasks[&task.id].all.tally.to_string()).collect();
+            let tallies = names()
+                .map(|arm| {
+                    let figures = &arms[arm].tasks[&task.id];
+                    result(figures.scores.as_ref().map(|_| figures.cell().scored.mean()), figures.all.tally)
+                })
+                .collect();
             let remarks =
                 results.analysis.comparisons.first().map(|headline| remarks(&headline.tasks[index]));
             table.row(row(&task.id, tallies, remarks.unwrap_or_default()));
@@ -75,6 +93,28 @@ impl Table {
         let mut lines: Vec<String> = self.rows.iter().map(line).collect();
         lines.insert(1, format!("|{}", "---|".repeat(self.rows[0].len())));
         lines.join("\n")
+    }
+}
+
+/// `3/5`, or with a share of checks, `62% (1/5)`.
+fn result(share: Option<Option<f64>>, tally: Tally) -> String {
+    share.map_or(tally.to_string(), |share| {
+        format!("{} ({tally})", known(share, |share| format!("{:.0}%", share * 100.0)))
+    })
+}
+
+/// How a task went in the arm, and in the one it is against.
+pub fn results(task: &TaskComparison) -> [String; 2] {
+    let (a, b) = task.contrast.tallies();
+    [(0, a), (1, b)].map(|(side, tally)| result(task.share.map(|share| share[side]), tally))
+}
+
+/// The title of a table of those.
+pub fn title(shares: bool) -> &'static str {
+    if shares {
+        "Share of checks passed, and trials that passed all"
+    } else {
+        "Trials passed, of those scored"
     }
 }
 

@@ -15,7 +15,7 @@ pub fn text(results: &Results) -> String {
     let mut blocks: Vec<String> =
         results.headline().map(|headline| indented(headline, results.grounds())).into_iter().collect();
     blocks.push(format!("{}\n{}", results.status(), results.spend()));
-    blocks.push(format!("Trials passed, of those scored{label}:\n{}", Table::of_passes(results).text()));
+    blocks.push(format!("{}:\n{}", results.passes_title(), Table::of_passes(results).text()));
     blocks.push(format!("Skill use and reliability{label}:\n{}", diagnosis::arms(results).text()));
     if let Some(headline) = results.analysis.comparisons.first() {
         let findings = diagnosis::findings(headline);

@@ -5,6 +5,7 @@ use crate::analysis::{Comparison, GateResult, Screening, TaskComparison, Verdict
 use crate::decision::{Direction, Reason, Ruling};
 use crate::design::Measure;
 use crate::stats::{ALPHA, FEWEST_UNITS, reaches};
+use crate::task::Scoring;
 use crate::text::{count, points, some_of, span, usd};
 
 /// The most tasks that one sentence names.
@@ -18,8 +19,8 @@ fn capital(word: &str) -> String {
 
 /// `fix-off-main (5/5 against 1/5)`.
 fn with_counts(task: &TaskComparison) -> String {
-    let (a, b) = task.contrast.tallies();
-    format!("{} ({a} against {b})", task.task)
+    let ([a, b], name) = (super::table::results(task), &task.task);
+    format!("{name} ({a} against {b})")
 }
 
 fn unit_name(unit: &Screening) -> String {
@@ -60,13 +61,14 @@ pub fn finding(comparison: &Comparison, notes: &[String]) -> String {
             }
         };
     };
+    let measure = if comparison.scoring == Scoring::Share { "checks passed" } else { "pass rate" };
     let when = if decided.round < comparison.rounds {
         format!(" after round {}", decided.round)
     } else {
         String::new()
     };
     let mut sentence = format!(
-        "{start} {} points of pass rate (interval {}) {scope}{when}",
+        "{start} {} points of {measure} (interval {}) {scope}{when}",
         points(decided.difference),
         span(decided.interval)
     );
@@ -121,7 +123,7 @@ pub fn ruled_out(comparison: &Comparison) -> Option<String> {
 pub fn missing(comparison: &Comparison) -> Option<String> {
     let sum = |side: usize| comparison.tasks.iter().map(|task| task.missing[side]).sum::<u32>();
     let unscored: Vec<&String> =
-        comparison.tasks.iter().filter(|task| task.contrast.p.is_none()).map(|task| &task.task).collect();
+        comparison.tasks.iter().filter(|task| task.counts.is_unmeasured()).map(|task| &task.task).collect();
     let unscored = if unscored.is_empty() {
         String::new()
     } else {
@@ -172,7 +174,7 @@ impl Results {
             .filter(|gate| gate.result != Ruling::Met)
             .max_by_key(|gate| gate.result);
         let more = self.analysis.more_rounds.filter(|more| more.to_confirm.is_some());
-        let unscored = headline.headline_tasks().any(|task| task.contrast.p.is_none());
+        let unscored = headline.headline_tasks().any(|task| task.counts.is_unmeasured());
         match headline.verdict {
             Verdict::Incomplete if self.analysis.complete => {
                 "find out why its trials could not be scored".into()
@@ -303,15 +305,16 @@ impl Results {
             return vec![format!("Screening: of {}, none was seen to do worse.", count(guards, "guard"))];
         }
         let line = |unit: &Screening| {
+            let ([a, b], [a_of, b_of]) = (unit.passed, unit.of);
+            let fresh = match (headline.scoring, unit.difference) {
+                (Scoring::Share, Some(difference)) => format!("{} points", points(difference)),
+                _ => format!("{a}/{a_of} against {b}/{b_of}"),
+            };
             format!(
-                "Screening: {} was suspected of being {}, which fresh trials {} ({}/{} against {}/{}, p {}).",
+                "Screening: {} was suspected of being {}, which fresh trials {} ({fresh}, p {}).",
                 unit_name(unit),
                 unit.suspected.as_str(),
                 if unit.confirmed { "confirmed" } else { "did not confirm" },
-                unit.passed[0],
-                unit.of[0],
-                unit.passed[1],
-                unit.of[1],
                 p_value(Some(unit.p_adjusted))
             )
         };

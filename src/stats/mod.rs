@@ -3,7 +3,9 @@
 mod boundaries;
 mod fisher;
 pub mod normal;
+mod permutation;
 mod ratio;
+mod sample;
 #[cfg(test)]
 mod scipy;
 mod sign_flip;
@@ -14,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::boundaries::{ALPHA, boundaries};
 pub use self::fisher::{Label, fisher};
 pub use self::ratio::{Ratio, ratio};
+pub use self::sample::Sample;
 pub use self::sign_flip::{FEWEST_UNITS, sign_flip};
 
 /// Numbers this close are equal in exact arithmetic; rounding is a thousand times smaller.
@@ -47,10 +50,6 @@ impl std::fmt::Display for Tally {
 }
 
 impl Tally {
-    pub fn rate(self) -> Option<f64> {
-        (self.of > 0).then(|| f64::from(self.passed) / f64::from(self.of))
-    }
-
     /// The chance that `k` of these trials, drawn without replacement, all pass: pass^k.
     pub fn all_of(self, k: u32) -> f64 {
         (0..k)

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::stratified::{Tails, bound};
+use super::stratified::{Stratum, Tails, bound};
 use super::{Tally, boundaries, ratio, sign_flip};
 
 fn field<T: DeserializeOwned>(case: &Value, key: &str) -> T {
@@ -25,8 +25,10 @@ fn agree(kind: &str, what: &str, pairs: impl Fn(&Value) -> (Vec<f64>, Vec<f64>))
     println!("{} {what}, worst error {:.1e}", errors.len(), errors.into_iter().reduce(f64::max).unwrap());
 }
 
-fn strata(case: &Value) -> Vec<(Tally, Tally)> {
-    let stratum = |[x1, n1, x2, n2]: [u32; 4]| (Tally { passed: x1, of: n1 }, Tally { passed: x2, of: n2 });
+fn strata(case: &Value) -> Vec<Stratum> {
+    let stratum = |[x1, n1, x2, n2]: [u32; 4]| {
+        (Tally { passed: x1, of: n1 }.into(), Tally { passed: x2, of: n2 }.into())
+    };
     field::<Vec<_>>(case, "strata").into_iter().map(stratum).collect()
 }
 

@@ -1,25 +1,40 @@
 //! Two arms compared over many tasks, with each task as a stratum.
 
 use super::fisher::hypergeometric;
-use super::{Tally, edge};
+use super::{Sample, Tally, edge, fisher, permutation};
 
-/// One task: the arm's tally, then that of the arm it is compared against.
-pub type Stratum = (Tally, Tally);
+/// One task: the arm's scores, then those of the arm it is compared against.
+pub type Stratum = (Sample, Sample);
 
 /// Chances below this are dropped, which keeps a convolution of thousands of tasks short.
 const SMALLEST: f64 = 1e-100;
 
-fn filled(strata: &[Stratum]) -> impl Iterator<Item = Stratum> {
-    strata.iter().copied().filter(|(a, b)| a.of > 0 && b.of > 0)
+fn filled(strata: &[Stratum]) -> impl Iterator<Item = &Stratum> {
+    strata.iter().filter(|(a, b)| a.size() > 0 && b.size() > 0)
 }
 
-/// The mean over tasks of the difference in pass rates, with Mantel-Haenszel weights
+/// Whether any trial passed in part. Until one does, the methods for passes and failures hold.
+pub fn has_partial(strata: &[Stratum]) -> bool {
+    strata.iter().any(|(a, b)| a.partial.len() + b.partial.len() > 0)
+}
+
+/// One task's two-sided p. `None` if a side is empty.
+pub fn p_alone(stratum: &Stratum) -> Option<f64> {
+    let strata = std::slice::from_ref(stratum);
+    if has_partial(strata) {
+        difference(strata).map(|_| Tails::of(strata).p_exact())
+    } else {
+        fisher(stratum.0.whole, stratum.1.whole)
+    }
+}
+
+/// The mean over tasks of the difference in mean scores, with Mantel-Haenszel weights
 /// (`n1 n2 / (n1 + n2)`). `None` if no task has trials on both sides.
 pub fn difference(strata: &[Stratum]) -> Option<f64> {
     let (mut sum, mut weights) = (0.0, 0.0);
     for (a, b) in filled(strata) {
-        let (n1, n2) = (f64::from(a.of), f64::from(b.of));
-        sum += (f64::from(a.passed) * n2 - f64::from(b.passed) * n1) / (n1 + n2);
+        let (n1, n2) = (f64::from(a.size()), f64::from(b.size()));
+        sum += (a.sum() * n2 - b.sum() * n1) / (n1 + n2);
         weights += n1 * n2 / (n1 + n2);
     }
     (weights > 0.0).then(|| sum / weights)
@@ -33,22 +48,44 @@ pub struct Tails {
     pub more: f64,
 }
 
+/// What one task could have added to the first arm's total.
+pub(super) struct Spread {
+    /// In proportion to the chance of each amount, from the least, `step` apart.
+    pub weights: Vec<f64>,
+    pub step: usize,
+    /// What it did add, above the least.
+    pub seen: usize,
+}
+
 impl Tails {
-    /// Fisher's exact test, stratified: each task's total is held fixed.
+    pub(super) fn new(fewer: f64, same: f64, more: f64) -> Tails {
+        Tails { fewer, same: same.max(SMALLEST), more }
+    }
+
+    /// The permutation test within each task. For passes and failures, that is Fisher's.
     pub fn of(strata: &[Stratum]) -> Tails {
-        // `chances[i]` is that of `least + i` passes.
+        if has_partial(strata) {
+            return permutation::tails(&filled(strata).collect::<Vec<_>>());
+        }
+        Tails::of_sum(filled(strata).map(|(a, b)| {
+            let (low, weights) = hypergeometric(a.whole, b.whole);
+            Spread { weights, step: 1, seen: (a.whole.passed - low) as usize }
+        }))
+    }
+
+    pub(super) fn of_sum(tasks: impl Iterator<Item = Spread>) -> Tails {
+        // `chances[i]` is that of a total of `least + i`.
         let (mut least, mut chances, mut seen) = (0, vec![1.0], 0);
-        for (a, b) in filled(strata) {
-            let (low, weights) = hypergeometric(a, b);
-            seen += (a.passed - low) as usize;
-            if weights.len() == 1 {
-                continue;
-            }
+        for Spread { weights, step, seen: added } in tasks.filter(|task| task.weights.len() > 1) {
+            seen += added;
             let total: f64 = weights.iter().sum();
-            let mut next = vec![0.0; chances.len() + weights.len() - 1];
-            for (shift, weight) in weights.iter().map(|weight| weight / total).enumerate() {
+            let mut next = vec![0.0; chances.len() + (weights.len() - 1) * step];
+            for (index, weight) in weights.iter().map(|weight| weight / total).enumerate() {
                 if weight >= SMALLEST {
-                    next[shift..].iter_mut().zip(&chances).for_each(|(sum, chance)| *sum += weight * chance);
+                    next[index * step..]
+                        .iter_mut()
+                        .zip(&chances)
+                        .for_each(|(sum, chance)| *sum += weight * chance);
                 }
             }
             next.truncate(next.iter().rposition(|&chance| chance >= SMALLEST).map_or(0, |last| last + 1));
@@ -60,7 +97,7 @@ impl Tails {
             those.fold(0.0, |sum, (chance, _)| sum + chance)
         };
         use std::cmp::Ordering::{Equal, Greater, Less};
-        Tails { fewer: sum(Less), same: sum(Equal).max(SMALLEST), more: sum(Greater) }
+        Tails::new(sum(Less), sum(Equal), sum(Greater))
     }
 
     /// Twice the smaller tail.
@@ -75,7 +112,7 @@ impl Tails {
 }
 
 /// The variance of one task's difference, at the likeliest rates that are `delta` apart.
-fn variance((a, b): Stratum, delta: f64) -> f64 {
+fn variance(a: Tally, b: Tally, delta: f64) -> f64 {
     let [x1, n1, x2, n2] = [a.passed, a.of, b.passed, b.of].map(f64::from);
     // The closed form is a cubic, which loses half its digits where a rate is 0 or 1.
     let rises = |p2: f64| {
@@ -94,12 +131,15 @@ fn variance((a, b): Stratum, delta: f64) -> f64 {
 /// How many standard errors the difference lies above `delta` (Miettinen and Nurminen, 1985).
 /// It is 0 if nothing varies.
 pub fn score(strata: &[Stratum], delta: f64) -> f64 {
+    if has_partial(strata) {
+        return permutation::score(&filled(strata).collect::<Vec<_>>(), delta);
+    }
     let (mut shift, mut spread) = (0.0, 0.0);
-    for (a, b) in filled(strata) {
+    for (a, b) in filled(strata).map(|(a, b)| (a.whole, b.whole)) {
         let (n1, n2) = (f64::from(a.of), f64::from(b.of));
         let weight = n1 * n2 / (n1 + n2);
         shift += weight * (f64::from(a.passed) / n1 - f64::from(b.passed) / n2 - delta);
-        spread += weight * weight * variance((a, b), delta);
+        spread += weight * weight * variance(a, b, delta);
     }
     if spread > 0.0 { shift / spread.sqrt() } else { 0.0 }
 }
@@ -120,8 +160,8 @@ mod tests {
 
     use super::*;
 
-    fn tally(passed: u32, of: u32) -> Tally {
-        Tally { passed, of }
+    fn tally(passed: u32, of: u32) -> Sample {
+        Tally { passed, of }.into()
     }
 
     fn any_strata() -> impl Strategy<Value = Vec<Stratum>> {
@@ -134,7 +174,7 @@ mod tests {
 
         #[test]
         fn swapping_the_arms_mirrors_every_figure(strata in any_strata()) {
-            let swapped: Vec<Stratum> = strata.iter().map(|&(a, b)| (b, a)).collect();
+            let swapped: Vec<Stratum> = strata.iter().cloned().map(|(a, b)| (b, a)).collect();
             let (tails, mirror) = (Tails::of(&strata), Tails::of(&swapped));
             prop_assert!((tails.fewer + tails.same + tails.more - 1.0).abs() < 1e-12);
             prop_assert!((tails.fewer - mirror.more).abs() < 1e-12);
@@ -155,7 +195,7 @@ mod tests {
 
     #[test]
     fn a_p_value_is_never_zero() {
-        let p = Tails::of(&[(tally(20, 20), tally(0, 20)); 100]).p_exact();
+        let p = Tails::of(&vec![(tally(20, 20), tally(0, 20)); 100]).p_exact();
         assert_eq!(p, 2.0 * SMALLEST);
     }
 }
