@@ -20,6 +20,7 @@ mod grade;
 mod id;
 mod import;
 mod judge;
+mod labels;
 mod oracle;
 mod pattern;
 mod plan;

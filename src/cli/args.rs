@@ -14,7 +14,7 @@ const GROUPS: [(&str, &[&str]); 5] = [
     ("Start", &["demo"]),
     ("Measure", &["tasks", "check", "plan", "run"]),
     ("Read", &["report", "compare", "traces"]),
-    ("Improve", &["regrade"]),
+    ("Improve", &["regrade", "annotate"]),
     ("Plumbing", &["schema"]),
 ];
 
@@ -53,6 +53,8 @@ pub enum Command {
     Traces(super::traces::TracesFlags),
     /// Grade a batch again from its evidence, with the checks as they are now
     Regrade(RegradeFlags),
+    /// Label a trial, or report how often the judge agrees with the labels
+    Annotate(super::annotate::AnnotateFlags),
     /// Print a JSON Schema, for completion in an editor
     Schema(super::schema::SchemaFlags),
 }
@@ -81,6 +83,9 @@ pub struct Flags {
     /// Trials of each task in each arm, up to 1000 [default: each task's]
     #[arg(long, value_name = "N", help_heading = "What to compare", value_parser = value_parser!(u32).range(1..=i64::from(MAX_SAMPLES)))]
     pub samples: Option<u32>,
+    /// Whether that is only the config's, and so never takes rounds away from a batch.
+    #[arg(skip)]
+    pub samples_is_default: bool,
 
     #[command(flatten)]
     pub layout: super::arms::LayoutFlags,
@@ -92,6 +97,9 @@ pub struct Flags {
     /// Run every planned trial, and look only at the end [default with no command]
     #[arg(long, help_heading = "The verdict")]
     pub fixed: bool,
+    /// What a trial scores: 1 if all its checks pass, or the share that do [default: each suite's]
+    #[arg(long, value_name = "HOW", help_heading = "The verdict", value_parser = ["all", "share"])]
+    pub scoring: Option<String>,
     /// The tasks that the change is aimed at; the others are only screened for a loss
     #[arg(
         long,
@@ -137,6 +145,9 @@ pub struct Flags {
     /// Let each trial change its own copy of the plugin
     #[arg(long, help_heading = "The sandbox")]
     pub plugin_writable: bool,
+    /// Let pairtrial.toml open the sandbox, pass variables and name programs
+    #[arg(long, help_heading = "The sandbox")]
+    pub trust_config: bool,
     /// The agent's output in one trial [default: 1G]
     #[arg(long, value_name = "SIZE", help_heading = "The sandbox", value_parser = size)]
     pub max_stream_size: Option<u64>,
@@ -264,6 +275,9 @@ pub struct RegradeFlags {
     pub suites: super::suites::SuiteFlags,
     #[command(flatten)]
     pub judge: super::judge::JudgeFlags,
+    /// Let pairtrial.toml name the judge's address and key
+    #[arg(long)]
+    pub trust_config: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,8 +1,10 @@
 //! The command line: parse, resolve, call, print, and choose the exit code.
 
+mod annotate;
 mod args;
 mod arms;
 mod compare;
+mod config;
 mod contain;
 mod design;
 mod judge;
@@ -16,8 +18,6 @@ mod tasks;
 mod traces;
 
 use std::process::ExitCode;
-
-use clap::FromArgMatches;
 
 use self::args::{BatchChoice, Cli, Command, Flags, Format};
 use self::read::Show;
@@ -88,7 +88,7 @@ fn hidden_command() -> Option<std::io::Result<()>> {
 }
 
 fn start() -> Result<Exit> {
-    let cli = Cli::from_arg_matches(&args::command().get_matches()).unwrap_or_else(|error| error.exit());
+    let cli = config::command_line()?;
     let interrupts = Interrupts::listen()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
     runtime
@@ -109,6 +109,7 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Compare(flags)) => compare::run(flags, &interrupts).await,
         Some(Command::Tasks(flags)) => tasks::run(flags),
         Some(Command::Schema(flags)) => schema::run(flags),
+        Some(Command::Annotate(flags)) => annotate::run(flags),
         Some(Command::Demo(flags)) => measure::demo(flags, interrupts).await,
         Some(Command::Report(flags)) => {
             let implied = match flags.output.as_ref().and_then(|file| file.extension()?.to_str()) {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 pub use self::path::{follow, resolve, tidy};
-pub use self::stored::{Found, Stored, find, load, save, to_json, versioned};
+pub use self::stored::{Found, Stored, find, load, parse, save, to_json, versioned};
 pub use self::tree::{Entry, is_real_dir, remove, unlock, walk};
 use crate::error::{IoContext, Result};
 

@@ -46,26 +46,30 @@ pub enum Found<T> {
     Whole(T),
 }
 
-/// Reads a stored document. A newer format is an error, since to rebuild it would lose data.
+/// Reads a stored document.
 pub fn find<T: Stored + DeserializeOwned>(path: &Path) -> Result<Found<T>> {
+    match read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Found::Nothing),
+        other => Ok(parse(path, &other.at("read", path)?)?.map_or_else(Found::Damaged, Found::Whole)),
+    }
+}
+
+/// The inner error is how it is damaged. A newer format is an error, since to rebuild it would lose data.
+pub fn parse<T: Stored + DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<Result<T, String>> {
     #[derive(Deserialize)]
     struct Header {
         format: u64,
     }
-    let bytes = match read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Found::Nothing),
-        other => other.at("read", path)?,
-    };
-    let parsed = match serde_json::from_slice(&bytes) {
+    let parsed = match serde_json::from_slice(bytes) {
         Ok(Header { format }) if format > u64::from(T::FORMAT) => refuse!(
             "{} has format {format}, and this pairtrial reads up to format {}; upgrade pairtrial",
             path.display(),
             T::FORMAT
         ),
-        Ok(_) => serde_json::from_slice(&bytes),
+        Ok(_) => serde_json::from_slice(bytes),
         Err(error) => Err(error),
     };
-    Ok(parsed.map_or_else(|error| Found::Damaged(error.to_string()), Found::Whole))
+    Ok(parsed.map_err(|error| error.to_string()))
 }
 
 /// Reads a stored document that cannot be rebuilt.

@@ -75,6 +75,22 @@ pub fn holm(family: &[f64]) -> Vec<f64> {
     adjusted
 }
 
+/// Wilson's 95% interval for the share passed of all `groups`. Results within a group may be alike, so
+/// their number is cut by the design effect, or with one group, to one.
+pub fn clustered_interval(groups: &[Tally]) -> Option<[f64; 2]> {
+    let [passed, all] =
+        [|t: &Tally| t.passed, |t: &Tally| t.of].map(|part| f64::from(groups.iter().map(part).sum::<u32>()));
+    let (share, count) = (Some(passed / all).filter(|share| share.is_finite())?, groups.len() as f64);
+    let scatter: f64 =
+        groups.iter().map(|group| (f64::from(group.passed) - share * f64::from(group.of)).powi(2)).sum();
+    let worth = share * (1.0 - share) * all * all / scatter * (count - 1.0) / count;
+    // Where nothing varies, nothing shows that a group is worth more than one result.
+    let n = if worth.is_nan() { count } else { worth.clamp(count, all) };
+    let z = normal::quantile(1.0 - ALPHA / 2.0);
+    let half = z * (share * (1.0 - share) / n + z * z / (4.0 * n * n)).sqrt();
+    Some([-half, half].map(|half| ((share + z * z / (2.0 * n) + half) / (1.0 + z * z / n)).clamp(0.0, 1.0)))
+}
+
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<f64> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
@@ -105,6 +121,18 @@ mod tests {
         assert_eq!(median([]), None);
         assert_eq!(median([4.0, 1.0, 2.0]), Some(2.0));
         assert_eq!(median([4.0, 1.0, 2.0, 9.0]), Some(3.0));
+    }
+
+    #[test]
+    fn results_that_come_in_like_groups_are_worth_fewer() {
+        let groups =
+            |passes: &[u32], of| passes.iter().map(|&passed| Tally { passed, of }).collect::<Vec<_>>();
+        // One result each is plain Wilson.
+        let [low, high] = clustered_interval(&groups(&[1, 1, 1, 1, 1, 1, 1, 1, 0, 0], 1)).unwrap();
+        assert!((low - 0.490_162).abs() < 1e-6 && (high - 0.943_318).abs() < 1e-6);
+        let alike = clustered_interval(&groups(&[5, 5, 5, 5, 5, 5, 5, 5, 0, 0], 5)).unwrap();
+        assert!((alike[0] - low).abs() < 1e-9 && clustered_interval(&groups(&[4; 10], 5)).unwrap()[0] > 0.66);
+        assert_eq!(clustered_interval(&[]), None);
     }
 
     #[test]

@@ -5,6 +5,7 @@
 mod against_git;
 mod batch;
 mod compare;
+mod config;
 mod demo;
 mod exports;
 mod field_reports;

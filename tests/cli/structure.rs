@@ -40,11 +40,12 @@ fn a_module_uses_only_those_in_earlier_rows() {
 #[test]
 fn the_docs_name_every_flag() {
     let lab = Lab::new();
-    let docs = String::from_utf8(std::fs::read(format!("{ROOT}/docs/commands.md")).unwrap()).unwrap();
+    let page = |name: &str| std::fs::read_to_string(format!("{ROOT}/docs/{name}.md")).unwrap();
     let flags = |text: &str| -> std::collections::BTreeSet<String> {
         Regex::new(r"--[a-z][a-z-]+").unwrap().find_iter(text).map(|flag| flag.as_str().to_owned()).collect()
     };
-    let help = ["", "demo", "report", "regrade", "compare"]
+    let help = ["", "demo", "report", "regrade", "compare", "tasks"]
         .map(|command| lab.bare(&format!("{command} --help")).finish().stdout);
-    assert_eq!(flags(&docs), flags(&help.concat()));
+    assert_eq!(flags(&page("commands")), flags(&help.concat()));
+    assert_eq!(flags(&page("labels")), flags(&lab.bare("annotate --help").finish().stdout));
 }
