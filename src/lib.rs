@@ -20,6 +20,7 @@ mod grade;
 mod id;
 mod import;
 mod judge;
+mod labels;
 mod oracle;
 mod pattern;
 mod plan;
@@ -47,7 +48,7 @@ pub mod internal {
     pub mod verdicts {
         pub use crate::analysis::Analysis;
         pub use crate::decision::{
-            Decision, Direction, FRESH_ROUNDS, Progress, Protocol, Rates, Ruling, Table, Trial, Unit,
+            Decision, Direction, FRESH_ROUNDS, Progress, Protocol, Rates, Ruling, Score, Table, Trial, Unit,
         };
         pub use crate::design::{Design, Stopping};
         pub use crate::plan::Plan;
