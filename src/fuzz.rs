@@ -5,7 +5,7 @@ use crate::grade::Validity;
 use crate::pattern::Pattern;
 use crate::secret::Secrets;
 use crate::trace::{Reader, Watch};
-use crate::{shell, task, traces};
+use crate::{import, shell, task, traces};
 
 pub fn fuzz(parser: &str, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
@@ -45,6 +45,7 @@ pub fn fuzz(parser: &str, input: &[u8]) {
             assert_eq!(String::from_utf8_lossy(&pieces), secrets.redact(output));
         }
         "traces" => traces::fuzz(input),
+        "import" => import::fuzz(input),
         other => panic!("there is no parser named {other:?}"),
     }
 }

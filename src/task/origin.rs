@@ -26,6 +26,28 @@ pub struct Origin {
     pub unsupported: Vec<String>,
     /// What was assumed in reading it.
     pub notes: Vec<String>,
+    /// The other tool's format that it is in. `None` is one of ours.
+    pub format: Option<&'static str>,
+    /// Whether more than a check is unsupported, so that it cannot run even without those.
+    pub unrunnable: bool,
+    /// Whether its setup is a script from another tool's suite, which needs the user's consent.
+    pub scripted: bool,
+    /// Every check of an imported task, in the file's order, with those that `task.checks` lacks.
+    pub listed: Vec<Listed>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub id: String,
+    pub kind: String,
+    /// Made from the reference or from an activation key, and not from one of the file's assertions.
+    pub derived: bool,
+}
+
+impl Origin {
+    pub fn list(&mut self, id: &str, kind: &str, derived: bool) {
+        self.listed.push(Listed { id: id.to_owned(), kind: kind.to_owned(), derived });
+    }
 }
 
 impl Sourced {
