@@ -94,6 +94,45 @@ impl Repository {
         Ok(String::from_utf8_lossy(&names).lines().map(String::from).collect())
     }
 
+    /// What git prints, or nothing if it fails.
+    fn ask(&self, args: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&output(&self.root, args)?.unwrap_or_default()).trim().to_owned())
+    }
+
+    pub fn remote_urls(&self) -> Result<Vec<String>> {
+        let settings = self.ask(&["config", "--get-regexp", r"^remote\..*\.url$"])?;
+        Ok(settings.lines().filter_map(|line| Some(line.split_once(' ')?.1.to_owned())).collect())
+    }
+
+    /// The default branch, and the commit at which HEAD left it. On that branch, it is what was last pushed.
+    pub fn starting_point(&self) -> Result<Option<(String, String)>> {
+        let current = self.ask(&["symbolic-ref", "--quiet", "HEAD"])?;
+        let remotes = self.ask(&["remote"])?;
+        let mut names = Vec::new();
+        for remote in remotes.lines() {
+            let head = self.ask(&["symbolic-ref", "--quiet", &format!("refs/remotes/{remote}/HEAD")])?;
+            names.extend(head.strip_prefix(&format!("refs/remotes/{remote}/")).map(String::from));
+        }
+        names.extend(["main", "master", "trunk"].map(String::from));
+        names.push(self.ask(&["config", "init.defaultBranch"])?);
+        let known = self.ask(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes"])?;
+        for name in names {
+            let copies = remotes.lines().map(|remote| format!("refs/remotes/{remote}/{name}"));
+            let copies: Vec<String> = copies
+                .chain([format!("refs/heads/{name}")])
+                .filter(|copy| known.lines().any(|known| known == copy))
+                .collect();
+            if copies.is_empty() {
+                continue;
+            }
+            // Given several, git finds the nearest, so a stale copy does no harm.
+            let others = copies.iter().map(String::as_str).filter(|copy| *copy != current);
+            let commit = self.ask(&["merge-base", "HEAD"].into_iter().chain(others).collect::<Vec<_>>())?;
+            return Ok((!commit.is_empty()).then_some((name, commit)));
+        }
+        Ok(None)
+    }
+
     /// Every checkout and worktree.
     pub fn checkouts(&self) -> Result<Vec<PathBuf>> {
         let list = self.read(&["worktree", "list", "--porcelain"])?;

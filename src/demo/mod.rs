@@ -41,7 +41,7 @@ pub async fn run(out: Option<&Path>, host: Host) -> Result<(Batch, Results, Opti
     let repo = example_plugin(&workspace).await?;
     let (mut arms, mut exports) = (vec![Arm::off()], BTreeMap::new());
     for name in [BASE, CANDIDATE] {
-        let export = Export::read(Source { commit: repo.commit(name)?, repo: repo.clone() }, name, &[])?;
+        let export = Export::read(Source { commit: repo.commit(name)?, repo: repo.clone() }, name)?;
         arms.push(Arm::with(name, name, &export));
         exports.insert(name.to_owned(), export);
     }

@@ -24,6 +24,9 @@ pub struct Entry {
     pub path: String,
     /// The SHA-256 of a file's content, or of a link's target.
     pub digest: String,
+    /// Whether it is a plugin manifest of ours that says only what the agent assumes with none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub implied: bool,
 }
 
 /// In order of path.
@@ -53,7 +56,7 @@ impl Kind {
 impl Manifest {
     /// One digest for the whole export. It is part of the plan's hash, so it must never change.
     pub fn digest(&self) -> String {
-        let line = |Entry { kind, path, digest }: &Entry| {
+        let line = |Entry { kind, path, digest, .. }: &Entry| {
             let letter = match kind {
                 Kind::File => 'f',
                 Kind::Executable => 'x',
@@ -61,13 +64,14 @@ impl Manifest {
             };
             format!("{letter} {digest} {path}\0")
         };
-        sha256(self.entries.iter().map(line).collect::<String>())
+        sha256(self.entries.iter().filter(|entry| !entry.implied).map(line).collect::<String>())
     }
 
     /// The paths at which two exports differ.
     pub fn differences<'a>(&'a self, other: &'a Manifest) -> Vec<&'a str> {
         let set = |manifest: &'a Manifest| {
-            manifest.entries.iter().map(|e| (e.path.as_str(), &e.digest)).collect::<BTreeSet<_>>()
+            let own = manifest.entries.iter().filter(|entry| !entry.implied);
+            own.map(|e| (e.path.as_str(), &e.digest)).collect::<BTreeSet<_>>()
         };
         let mut paths: Vec<&str> =
             set(self).symmetric_difference(&set(other)).map(|&(path, _)| path).collect();

@@ -1,24 +1,53 @@
-//! Exports: the files that an install of one ref would have, less every suite.
+//! Exports: the files that an install of one plugin would have at one ref, less every suite.
+//!
+//! A [`Catalog`] lists a ref's plugins, each as a [`Layout`], and [`assemble`] makes an [`Export`] of one.
 
+mod assemble;
+mod catalog;
+mod changes;
+mod combine;
+mod layout;
 mod manifest;
+mod marketplace;
+mod parts;
+mod pick;
 mod plugin;
-mod source;
+mod suites;
+mod tree;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+pub use self::assemble::assemble;
+pub use self::catalog::Catalog;
+pub use self::changes::Changes;
+pub use self::combine::combine;
+pub use self::layout::{Layout, Located};
 pub use self::manifest::Manifest;
 use self::manifest::{Entry, Kind};
-pub use self::plugin::{FOLDER_NAME, Plugin};
-pub use self::source::Source;
+use self::parts::Parts;
+pub use self::pick::Subject;
+pub use self::plugin::{FOLDER_NAME, Plugin, Skill, spelled};
+pub use self::suites::Withheld;
+use self::tree::{Content, Reader, Tree};
+pub use self::tree::{Source, shown};
 use crate::error::{IoContext, Result, refuse};
 use crate::fs;
 use crate::id::sha256;
-use crate::import::is_suite_part;
+
+/// By path in the export. A link's content is its target, and is always held.
+type Files = BTreeMap<PathBuf, (Kind, Content)>;
+
+#[derive(Clone, Debug)]
+struct Placed {
+    skill: Skill,
+    /// In the export.
+    folder: PathBuf,
+}
 
 /// An export that has been read and not yet written.
 #[derive(Clone, Debug)]
@@ -26,69 +55,86 @@ pub struct Export {
     pub source: Source,
     pub manifest: Manifest,
     pub plugin: Plugin,
-    /// By path. The working tree may change, so it is frozen as it is read; a commit is read again.
-    frozen: BTreeMap<String, Vec<u8>>,
+    pub parts: Parts,
+    skills: Vec<Placed>,
+    files: Files,
 }
 
 impl Export {
-    /// `label` is how the user named the ref. `suites` are absolute.
-    pub fn read(source: Source, label: &str, suites: &[PathBuf]) -> Result<Export> {
-        let (mut entries, mut links, mut survey) = (Vec::new(), BTreeMap::new(), plugin::Survey::default());
-        let mut frozen = BTreeMap::new();
-        let inside = |suite: &PathBuf| suite.strip_prefix(&source.repo.root).ok().map(Path::to_owned);
-        let mut hidden: BTreeSet<PathBuf> = suites.iter().filter_map(inside).collect();
-        source.each(&|_| true, &mut |path, kind, content| {
-            let file = Path::new(path);
-            if is_suite_part(file, content) {
-                // A folder named for evals also holds their fixtures and saved results.
-                hidden.extend(file.parent().filter(|folder| folder.ends_with("evals")).map(Path::to_owned));
-                return Ok(());
-            }
-            match kind {
-                Kind::Link => drop(links.insert(file.to_owned(), PathBuf::from(OsStr::from_bytes(content)))),
-                _ => survey.see(path, content),
-            }
-            frozen.extend(source.commit.is_none().then(|| (path.to_owned(), content.to_vec())));
-            entries.push(Entry { kind, path: path.to_owned(), digest: sha256(content) });
-            Ok(())
-        })?;
-        // Tasks that sit among the plugin's own files go one by one, and their folder stays.
-        let parts: Vec<&Path> =
-            entries.iter().map(|e| Path::new(&e.path)).filter(|p| plugin::is_plugin_part(p)).collect();
-        let own = |part: &&&Path| part.components().count() <= 3;
-        hidden.retain(|folder| !parts.iter().filter(own).any(|part| part.starts_with(folder)));
-        entries.retain(|entry| !Path::new(&entry.path).ancestors().any(|folder| hidden.contains(folder)));
-        entries.sort_by(|a, b| a.path.cmp(&b.path));
+    /// The export of a ref's one plugin. `label` is how the user would name the ref.
+    pub fn read(source: Source, label: &str) -> Result<Export> {
+        let catalog = Catalog::read(source, label)?;
+        assemble(&catalog, &catalog.infer(&[])?, &Withheld::find(&[&catalog], &[]))
+    }
 
-        for Entry { path, .. } in &entries {
-            if Path::new(path).ancestors().skip(1).any(|folder| links.contains_key(folder)) {
-                refuse!("{label} has {path} below a link; commit one or the other");
-            }
-            if fs::follow(Path::new(path), true, |link| links.get(link).cloned(), |_| None).is_none() {
-                refuse!(
-                    "{label} has a link that loops or leaves the repository: {path}; ignore it in git, or put the file itself there"
-                );
+    /// The working tree may change, so its files are held from here on; a commit's are read again.
+    /// `implied` is whether the plugin's manifest says only what the agent assumes with none.
+    fn freeze(
+        tree: &Tree,
+        name: &str,
+        mut skills: Vec<Placed>,
+        mut files: Files,
+        implied: bool,
+    ) -> Result<Export> {
+        if let Some(path) =
+            files.keys().find(|path| path.ancestors().skip(1).any(|above| files.contains_key(above)))
+        {
+            refuse!("{} has {} below a link; commit one or the other", tree.label, path.display());
+        }
+        let mut entries = Vec::new();
+        for (path, (kind, content)) in &mut files {
+            let bytes = tree.reader.read(path, content)?;
+            let implied = implied && path == Path::new(plugin::MANIFEST);
+            entries.push(Entry {
+                kind: *kind,
+                path: path.display().to_string(),
+                digest: sha256(&bytes),
+                implied,
+            });
+            if let Content::Disk(_) = content {
+                *content = Content::Held(bytes);
             }
         }
-        let plugin = survey.finish().or_else(|why| refuse!("{label} {why}"))?;
-        Ok(Export { source, manifest: Manifest { entries }, plugin, frozen })
+        entries.sort_by(|a, b| a.path.cmp(&b.path));
+        skills.sort_by(|a, b| a.skill.name.cmp(&b.skill.name));
+        let parts = Parts::read(&files, &tree.reader)?;
+        let plugin = Plugin {
+            name: name.to_owned(),
+            skills: skills.iter().map(|placed| placed.skill.clone()).collect(),
+            mcp_servers: parts.servers.keys().cloned().collect(),
+        };
+        Ok(Export {
+            source: tree.source.clone(),
+            manifest: Manifest { entries },
+            plugin,
+            parts,
+            skills,
+            files,
+        })
+    }
+
+    /// Whether an arm with it would be the same as an arm with no plugin.
+    pub fn is_empty(&self) -> bool {
+        self.skills.is_empty() && !self.parts.any
     }
 
     /// Writes the files into a new `folder`.
     pub fn write(&self, folder: &Path) -> Result<()> {
         fs::create_dir(folder)?;
-        let entries = &self.manifest.entries;
-        if self.source.commit.is_none() {
-            return entries
-                .iter()
-                .try_for_each(|entry| put(&folder.join(&entry.path), entry.kind, &self.frozen[&entry.path]));
-        }
-        let wanted: BTreeSet<&Path> =
-            entries.iter().flat_map(|entry| Path::new(&entry.path).ancestors()).collect();
-        self.source.each(&|path| wanted.contains(path), &mut |path, kind, content| {
-            put(&folder.join(path), kind, content)
+        let reader = Reader::default();
+        self.files.iter().try_for_each(|(path, (kind, content))| {
+            put(&folder.join(path), *kind, &reader.read(path, content)?)
         })
     }
+}
+
+/// Where `path` leads among the files of an export.
+fn follow(files: &Files, path: &Path) -> Option<PathBuf> {
+    let target = |link: &Path| match files.get(link) {
+        Some((Kind::Link, Content::Held(target))) => Some(OsStr::from_bytes(target).into()),
+        _ => None,
+    };
+    fs::follow(path, true, target, |_| None)
 }
 
 /// Copies the export in `from` to a new folder, for one trial to use.

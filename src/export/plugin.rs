@@ -1,12 +1,8 @@
 //! What an export offers the agent: a plugin's name and its skills.
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 
-use crate::text::decode;
-
-const MANIFEST: &str = ".claude-plugin/plugin.json";
+pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 /// The agent names a plugin with no manifest after its folder, so every arm's folder has this name.
 pub const FOLDER_NAME: &str = "plugin";
 
@@ -14,6 +10,9 @@ pub const FOLDER_NAME: &str = "plugin";
 pub struct Plugin {
     pub name: String,
     pub skills: Vec<Skill>,
+    /// The names of its MCP servers. A trial notes them only if they may start.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mcp_servers: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,77 +29,41 @@ impl Plugin {
     /// Whether `name`, bare or as `plugin:name`, is one of its skills.
     pub fn has_skill(&self, name: &str) -> bool {
         let name = name.strip_prefix(&self.name).and_then(|rest| rest.strip_prefix(':')).unwrap_or(name);
-        self.skills.iter().any(|skill| skill.name == name || skill.alias.as_deref() == Some(name))
+        self.skills.iter().any(|skill| skill.is_named(name))
     }
 }
 
-/// Learns about the plugin from the files as they go by.
-#[derive(Default)]
-pub struct Survey {
-    manifest: Option<Result<serde_json::Value, String>>,
-    skills: Vec<Skill>,
-}
-
-/// Whether the agent would load this file as part of a plugin at the root.
-pub fn is_plugin_part(path: &Path) -> bool {
-    path == Path::new(MANIFEST) || path.file_name().is_some_and(|name| name == "SKILL.md")
-}
-
-impl Survey {
-    pub fn see(&mut self, path: &str, content: &[u8]) {
-        let text = || decode(content).unwrap_or_default();
-        match path.split('/').collect::<Vec<_>>()[..] {
-            _ if path == MANIFEST => {
-                self.manifest = Some(serde_json::from_str(&text()).map_err(|e| e.to_string()))
-            }
-            ["skills", folder, "SKILL.md"] if !folder.starts_with('.') => {
-                self.skills.push(skill(folder, &text()))
-            }
-            ["SKILL.md"] => {
-                let name = skill(FOLDER_NAME, &text()).alias.unwrap_or(FOLDER_NAME.to_owned());
-                self.skills.push(Skill { name, alias: None, announced: false });
-            }
-            _ => {}
+impl Skill {
+    /// `text` is its SKILL.md. A skill with no folder of its own goes by the name in its front matter.
+    pub fn read(folder: Option<&str>, text: &str) -> Skill {
+        let mut lines = text.lines().map(str::trim_end);
+        let front_matter: Vec<&str> = match lines.next() {
+            Some("---") => lines.take_while(|line| *line != "---").collect(),
+            _ => Vec::new(),
+        };
+        let value = |key: &str| {
+            let found = front_matter.iter().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
+            found.map(|value| value.trim().trim_matches(['"', '\''])).filter(|value| !value.is_empty())
+        };
+        let name = folder.or(value("name")).unwrap_or(FOLDER_NAME);
+        let has_key = |key: &str| front_matter.iter().any(|line| line.starts_with(key));
+        Skill {
+            name: name.to_owned(),
+            alias: value("name").filter(|alias| *alias != name).map(String::from),
+            announced: value("user-invocable").is_none_or(|flag| flag == "true") && !has_key("paths:"),
         }
     }
 
-    /// The error completes "the ref ...".
-    pub fn finish(mut self) -> Result<Plugin, String> {
-        let name = match self.manifest {
-            Some(Err(why)) => return Err(format!("has a {MANIFEST} that is not valid JSON: {why}")),
-            Some(Ok(manifest)) => {
-                if manifest.get("skills").is_some() {
-                    // Its own list may replace the `skills` folder.
-                    self.skills.iter_mut().for_each(|skill| skill.announced = false);
-                }
-                let name = manifest["name"].as_str().filter(|name| !name.is_empty());
-                name.ok_or(format!("has a {MANIFEST} with no \"name\"; add one"))?.to_owned()
-            }
-            None if self.skills.is_empty() => {
-                return Err(format!(
-                    "has no plugin at the repository's root; expected {MANIFEST}, skills/<name>/SKILL.md or SKILL.md"
-                ));
-            }
-            None => FOLDER_NAME.to_owned(),
-        };
-        self.skills.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Plugin { name, skills: self.skills })
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.name.as_str()).chain(self.alias.as_deref())
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.names().any(|own| own == name)
     }
 }
 
-fn skill(folder: &str, text: &str) -> Skill {
-    let mut lines = text.lines().map(str::trim_end);
-    let front_matter: Vec<&str> = match lines.next() {
-        Some("---") => lines.take_while(|line| *line != "---").collect(),
-        _ => Vec::new(),
-    };
-    let value = |key: &str| {
-        let found = front_matter.iter().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
-        found.map(|value| value.trim().trim_matches(['"', '\'']))
-    };
-    Skill {
-        name: folder.to_owned(),
-        alias: value("name").filter(|name| *name != folder).map(String::from),
-        announced: value("user-invocable").is_none_or(|flag| flag == "true") && value("paths").is_none(),
-    }
+/// A name as the agent spells it, which is also safe as a folder's.
+pub fn spelled(name: &str) -> String {
+    name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '_' { c } else { '-' }).collect()
 }

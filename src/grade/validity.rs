@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::export::spelled;
 use crate::process::Cut;
 use crate::record::{Aftermath, Expected, Installed, Outcome};
 use crate::text::{one_line, some_of};
@@ -178,10 +179,14 @@ impl Validity {
         if let Some(wanted) = expected.model.as_ref().filter(|wanted| !same_model(wanted, model)) {
             wrong("model_mismatch", &format!("the batch uses {wanted}, but this run had"), vec![model]);
         }
+        let serving = expected.plugin.as_ref().filter(|own| !own.plugin.mcp_servers.is_empty());
+        let is_own = |server: &str| {
+            serving.is_some_and(|own| server.starts_with(&format!("plugin:{}:", own.plugin.name)))
+        };
         wrong(
             "mcp_servers_present",
             "the run had the MCP servers",
-            servers.iter().map(String::as_str).collect(),
+            servers.iter().map(String::as_str).filter(|server| !is_own(server)).collect(),
         );
         wrong(
             "plugin_load_error",
@@ -207,11 +212,12 @@ impl Validity {
                 vec![&plugin.name],
             );
         }
-        let listed = |name: &String| skills.contains(&format!("{}:{name}", plugin.name).as_str());
-        let missing = plugin
-            .skills
-            .iter()
-            .filter(|s| s.announced && !listed(&s.name) && !s.alias.as_ref().is_some_and(listed));
+        let listed = |name: &str| {
+            [name, &spelled(name)]
+                .iter()
+                .any(|name| skills.contains(&format!("{}:{name}", plugin.name).as_str()))
+        };
+        let missing = plugin.skills.iter().filter(|skill| skill.announced && !skill.names().any(listed));
         wrong(
             "skill_not_loaded",
             "check the front matter of each skill that the run did not load:",

@@ -77,10 +77,9 @@ async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Res
                 &workspace.root().join(export::FOLDER_NAME),
             )
         })?;
-        expected.plugin = Some(Installed {
-            plugin: frozen.plugin.clone(),
-            dir: workspace.seen().join(export::FOLDER_NAME),
-        });
+        let mut plugin = frozen.plugin.clone();
+        plugin.mcp_servers.retain(|_| plan.plugin_mcp);
+        expected.plugin = Some(Installed { plugin, dir: workspace.seen().join(export::FOLDER_NAME) });
     }
     Ok(Ok(Start {
         at: id::now(),
@@ -121,7 +120,7 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
         cwd: &task.cwd,
         prompt: &task.prompt,
         plugin: start.expected.plugin.as_ref().map(|_| (export::FOLDER_NAME, plan.plugin_writable)),
-        plugin_mcp: plan.plugin_mcp,
+        plugin_mcp: start.expected.plugin.as_ref().is_some_and(|own| !own.plugin.mcp_servers.is_empty()),
         instruction_files: arm.is_none() || task.staging.instructions.is_some(),
         staging: &task.staging,
     });

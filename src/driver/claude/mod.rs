@@ -175,11 +175,18 @@ impl Driver for Claude {
             ("--output-format", Some("stream-json".as_ref())),
             ("--disallowedTools", Some(DENIED_TOOLS.as_ref())),
         ];
-        let switches =
-            ["-p", "--verbose", "--include-hook-events", "--strict-mcp-config"].map(OsString::from);
+        // The strict flag drops the plugin's servers too. Without it, a server from elsewhere contaminates the trial.
+        let serves = run.plugin_mcp && plugin.is_some();
+        let switches = ["-p", "--verbose", "--include-hook-events"]
+            .into_iter()
+            .chain((!serves).then_some("--strict-mcp-config"));
         let options = options.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?.to_owned()]));
         let bare = run.workspace.launch(&self.host.sandbox, &self.program, run.cwd, run.plugin);
-        let mut launch = self.command(bare, switches.into_iter().chain(options.flatten()));
+        let mut launch = self.command(bare, switches.map(OsString::from).chain(options.flatten()));
+        if serves {
+            // A subscription would bring the account's own connectors.
+            launch.env.insert("ENABLE_CLAUDEAI_MCP_SERVERS".to_owned(), "false".into());
+        }
         if !run.instruction_files {
             launch.env.insert("CLAUDE_CODE_DISABLE_CLAUDE_MDS".to_owned(), "1".into());
         }

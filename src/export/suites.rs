@@ -1,0 +1,94 @@
+//! What no arm may have: suites, their solutions and saved results.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::catalog::Catalog;
+use super::layout::SKILL_FILE;
+use super::tree::{Node, last_name, parent};
+use crate::data;
+use crate::import::is_suite_part;
+
+/// Only these are read to see if they are part of a suite.
+const EXTENSIONS: [&str; 9] = ["json", "jsonc", "jsonl", "yaml", "yml", "md", "toml", "csv", "html"];
+const EVAL_FOLDERS: [&str; 6] = ["eval", "evals", "evaluation", "evaluations", "benchmark", "benchmarks"];
+/// Deeper in a skill, a folder with one of these names is more likely to be about testing.
+const TEST_FOLDERS: [&str; 4] = ["test", "tests", "testing", "__tests__"];
+/// Each of these has a folder to itself, with its fixtures and answers.
+const CASE_FILES: [&str; 7] =
+    ["prompt.md", "case.yaml", "case.yml", "eval.yaml", "eval.yml", "task.toml", "grading.json"];
+
+/// The same paths are kept out of every ref, so that an edit to a suite makes no two exports differ.
+pub struct Withheld(BTreeSet<PathBuf>);
+
+impl Withheld {
+    /// `suites` are those of the batch, as absolute paths.
+    pub fn find(catalogs: &[&Catalog], suites: &[PathBuf]) -> Withheld {
+        let homes: BTreeSet<&Path> = catalogs.iter().flat_map(|catalog| homes(catalog)).collect();
+        // Tasks that sit among a plugin's own files go one by one, and their folder stays.
+        let needed: BTreeSet<&Path> = homes.iter().flat_map(|home| home.ancestors()).collect();
+        let names: BTreeSet<&str> = catalogs
+            .iter()
+            .flat_map(|catalog| catalog.every_skill())
+            .flat_map(|found| found.skill.names())
+            .collect();
+        let mut withheld = BTreeSet::new();
+        for Catalog { tree, .. } in catalogs {
+            let named = suites.iter().filter_map(|suite| suite.strip_prefix(&tree.source.repo.root).ok());
+            withheld.extend(named.filter(|suite| !needed.contains(suite)).map(Path::to_owned));
+            for (path, node) in tree.below(Path::new("")).filter(|(path, _)| may_be_suite(path)) {
+                let bytes = match node {
+                    // A file that cannot be read stops any export that has it.
+                    Node::File(_, content) => tree.reader.read(path, content).unwrap_or_default(),
+                    _ => Vec::new(),
+                };
+                if !is_suite_part(path, &bytes) {
+                    continue;
+                }
+                let is_native = is_version_1(path, &bytes);
+                let goes_too = |folder: &&Path| {
+                    let (name, holds_it) = (last_name(folder), *folder == parent(path));
+                    // A version 1 task is whole in itself, and the digests of stored batches rest on this rule.
+                    if is_native {
+                        return holds_it && name == "evals";
+                    }
+                    let last_word = name.rsplit(['-', '_', '.']).next().unwrap_or(name);
+                    EVAL_FOLDERS.contains(&last_word)
+                        || name.ends_with("-workspace")
+                        || TEST_FOLDERS.contains(&name) && homes.contains(parent(folder))
+                        || names.contains(name)
+                        || holds_it && CASE_FILES.contains(&last_name(path))
+                };
+                let folders = path.ancestors().skip(1).take_while(|folder| !needed.contains(folder));
+                withheld.insert(folders.filter(goes_too).last().unwrap_or(path).to_owned());
+            }
+        }
+        Withheld(withheld)
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        path.ancestors().any(|folder| self.0.contains(folder))
+    }
+}
+
+/// The top of the repository, and the folder of each plugin and skill.
+fn homes(catalog: &Catalog) -> impl Iterator<Item = &Path> {
+    let loaded = catalog.plugins.iter().flat_map(|plugin| &plugin.skills).map(|found| found.path.as_path());
+    let skills = catalog.every_skill().map(|found| found.real.as_path());
+    skills
+        .chain(loaded)
+        .chain(catalog.plugins.iter().map(|plugin| plugin.root.as_path()))
+        .chain([Path::new("")])
+}
+
+fn may_be_suite(path: &Path) -> bool {
+    let is_data =
+        |extension| EXTENSIONS.iter().any(|known| std::ffi::OsStr::eq_ignore_ascii_case(extension, known));
+    path.extension().is_some_and(is_data) && !path.ends_with(SKILL_FILE)
+}
+
+fn is_version_1(path: &Path, bytes: &[u8]) -> bool {
+    let name = last_name(path);
+    name.to_ascii_lowercase().ends_with(".json")
+        && data::parse(name, bytes).is_ok_and(|task| task["schema_version"] == 1)
+}
