@@ -5,7 +5,6 @@ use std::path::Path;
 use tokio::task::block_in_place;
 
 use crate::error::{Error, Result};
-use crate::fs;
 use crate::grade::{self, Validity};
 use crate::id::sha256;
 use crate::judge::{Case, Judge, Subject};
@@ -15,6 +14,7 @@ use crate::store::RunFolder;
 use crate::task::{OutsideRule, Rule, Task};
 use crate::trace::Trace;
 use crate::world::{Host, World};
+use crate::{console, fs};
 
 /// What can answer new questions. Without one, only stored answers are read, and nothing is written.
 pub struct Examiner {
@@ -93,6 +93,13 @@ impl Outside {
             {
                 match grade::verify(verifier, subject.task, &world, &examiner.host).await {
                     Err(Error::Interrupted) => {}
+                    // A verifier that cannot be started today takes away nothing that it said before.
+                    Ok(grade) if grade.result == Mark::Ungraded && answers.verifiers.contains_key(&key) => {
+                        console::warn(format_args!(
+                            "{}: {} keeps its grade: {}",
+                            subject.evidence.trial, check.id, grade.detail
+                        ));
+                    }
                     grade => {
                         answers.verifiers.insert(key.clone(), grade?);
                         block_in_place(|| fs::save(&folder.answers(), answers))?;
