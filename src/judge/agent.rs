@@ -35,7 +35,7 @@ pub async fn ask(
     let mut reader = Reader::new(Kind::Claude.decoder(), Watch::default(), MAX_OUTPUT_BYTES as u64);
     reader.feed(&captured.stdout);
     let trace = reader.finish();
-    // It may quote the task, whose text can be a credential's too, so only a failure is redacted.
+    // An answer is not redacted: it could only quote a credential that the task itself shows.
     let said = one_line(&secrets.redact(trace.reply().unwrap_or_default()), 200);
     let text = match trace.finish.as_ref().map(|finish| finish.end) {
         Some(End::Completed) => Ok(trace.reply().unwrap_or_default().to_owned()),

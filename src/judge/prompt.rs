@@ -15,9 +15,9 @@ is false or the record does not show it. What the tool calls and files show outw
 did. Give no credit for length or confidence. A reference describes a good result; the run need not use its words.
 
 Reply with one JSON object and nothing else. Its keys are the numbers of the criteria:
-{\"1\": {\"reason\": \"one or two sentences\", \"quote\": \"a short passage\", \"verdict\": \"pass or fail\"}}
+{\"1\": {\"reason\": \"one or two sentences\", \"quote\": \"\", \"verdict\": \"pass or fail\"}}
 
-`quote` is the passage of the run that best supports your verdict, copied exactly, or an empty string if there is \
+In `quote`, copy exactly the short passage of the run that best supports your verdict. Leave it empty if there is \
 none, as when something is absent. In `reason`, put quotation marks only around words that you copy. Each \
 quotation is compared with the record, and an answer with an invented one is thrown away.";
 
