@@ -70,7 +70,7 @@ pub struct Decided {
     pub difference: f64,
     pub interval: [f64; 2],
     /// A verdict needs it to be `level` or less.
-    pub p_mid: f64,
+    pub p: f64,
     pub level: f64,
 }
 
@@ -271,8 +271,8 @@ impl Comparison {
             Some(Direction::Worse) => Verdict::Worse,
             None => Verdict::Inconclusive,
         };
-        let (mut interval, p_mid, level) = (look.interval(), look.p_mid(), look.level());
-        self.decided = Some(Decided { round, reason, difference, interval, p_mid, level });
+        let (mut interval, p, level) = (look.interval(), look.p(), look.level());
+        self.decided = Some(Decided { round, reason, difference, interval, p, level });
 
         let counts: Vec<Counts> = self.headline_tasks().map(|task| task.counts.clone()).collect();
         let size = |tasks: &[Counts]| tasks.iter().map(|counts| counts.0[0].scores().count()).sum::<usize>();

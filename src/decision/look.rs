@@ -47,7 +47,7 @@ impl Look {
         normal::quantile(1.0 - ALPHA / 2.0)
     }
 
-    /// The mid-p at or below which this look gives a verdict.
+    /// The p at or below which this look gives a verdict.
     pub fn level(&self) -> f64 {
         2.0 * normal::cdf(-self.critical)
     }
@@ -56,12 +56,15 @@ impl Look {
         self.lead.map_or(1.0, |(_, tails)| tails.p_exact())
     }
 
-    pub fn p_mid(&self) -> f64 {
-        self.lead.map_or(1.0, |(_, tails)| tails.p_mid())
+    /// What decides. With passes and failures there are so few results that the exact p would waste
+    /// power, and this is the mid-p. Shares have many, and there the mid-p can err too often.
+    pub fn p(&self) -> f64 {
+        let partial = self.tasks.iter().flat_map(|counts| &counts.0).any(|cell| !cell.scored.partial.is_empty());
+        self.lead.map_or(1.0, |(_, tails)| if partial { tails.p_exact() } else { tails.p_mid() })
     }
 
     pub fn shown(&self) -> Option<Direction> {
-        self.lead.filter(|_| reaches(self.p_mid(), self.level())).map(|(direction, _)| direction)
+        self.lead.filter(|_| reaches(self.p(), self.level())).map(|(direction, _)| direction)
     }
 
     /// Over scored trials.

@@ -250,10 +250,10 @@ impl Results {
         };
         let ended = if headline.verdict == Verdict::Inconclusive { "Stopped" } else { "Decided" };
         let mut lines = vec![format!(
-            "{ended} after round {} of {}{why}: mid-p {}, where a verdict needs {} or less.",
+            "{ended} after round {} of {}{why}: p {}, where a verdict needs {} or less.",
             decided.round,
             self.plan.rounds(),
-            two_digits(decided.p_mid),
+            two_digits(decided.p),
             two_digits(decided.level)
         )];
         if let Some((difference, interval)) =
