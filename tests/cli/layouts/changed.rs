@@ -1,0 +1,70 @@
+//! `--changed`.
+
+use super::*;
+
+fn with_suites(skills: &str) -> Repo {
+    let repo = Repo::new(skills);
+    for folder in skills.split(' ') {
+        repo.suite(&format!("{folder}/evals/evals.json"), folder.rsplit('/').next().unwrap());
+    }
+    repo
+}
+
+/// From the field: a change to two skills ran the suites of thirteen.
+#[test]
+fn one_edit_plans_one_suite_and_a_shared_file_selects_all() {
+    let repo = with_suites("skills/a skills/b skills/c");
+    repo.put("shared/style.md", "s");
+    repo.commit();
+    repo.edit("skills/b");
+    let plan =
+        repo.own_plan("--changed --samples 4").exits(0).says("selected 1 of 3 tasks, in skills/b/evals");
+    assert_eq!(plan.json()["runs"], 8);
+    assert_eq!(prompts(plan), "b");
+    assert_eq!(arms(repo.own_plan("--changed")), "base(a b c) candidate(a b c)");
+    repo.put("shared/style.md", "t");
+    assert_eq!(prompts(repo.own_plan("--changed").says("shared/style.md, shared by every skill")), "a b c");
+
+    repo.sh("git checkout -q .; ln -s ../a/SKILL.md skills/c/borrowed.md");
+    repo.commit();
+    repo.edit("skills/a");
+    assert_eq!(prompts(repo.own_plan("--changed --base HEAD")), "a c");
+    repo.own_plan("--changed --candidate HEAD").exits(2).says("add --base REF");
+}
+
+#[test]
+fn with_no_change_nothing_runs_and_that_is_no_error() {
+    let repo = with_suites("skills/a");
+    repo.skills("skills/untested");
+    repo.commit();
+    repo.put("skills/a/evals/notes.txt", "Only the suite has changed.");
+    let run = || repo.bare("run --changed --claude ../agent --out ../out").finish().exits(0);
+    run().says("does not differ from HEAD");
+    repo.edit("skills/untested");
+    run().says("no skill that changed has a suite");
+    assert!(!repo.path("out").exists() && repo.calls() == 0);
+}
+
+#[test]
+fn the_plugins_that_changed_share_an_arm() {
+    let repo = with_suites("one/skills/a one/skills/b two/skills/c three/skills/d");
+    ["one", "two", "three"].into_iter().for_each(|name| repo.plugin(name, name));
+    repo.put("two/commands/go.md", "Read ${CLAUDE_PLUGIN_ROOT}/notes.txt");
+    repo.commit();
+    repo.edit("one/skills/a");
+    assert_eq!(arms(repo.own_plan("--changed")), "base(a b) candidate(a b)");
+    repo.edit("two/skills/c");
+    assert_eq!(prompts(repo.own_plan("--changed")), "a c");
+    assert_eq!(prompts(repo.own_plan("--changed --plugin two")), "c");
+    repo.batch("--changed").says("in base and candidate, 3 skills: a, b, c");
+    assert_eq!(
+        repo.read("out/arms/base/plugins/two/commands/go.md"),
+        "Read ${CLAUDE_PLUGIN_ROOT}/plugins/two/notes.txt"
+    );
+    assert_eq!(repo.manifest()["commands"], json!(["./plugins/two/commands/go.md"]));
+
+    repo.skills("two/skills/b");
+    repo.own_plan("--changed").exits(2).says("both have the skill or command `b`").says("--plugin NAME");
+    repo.sh("rm -r two/skills/b; mkdir two/bin; touch two/bin/tool");
+    repo.own_plan("--changed").exits(2).says("the plugin two has bin");
+}
