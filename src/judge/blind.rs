@@ -50,7 +50,14 @@ impl Blind {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.masks.iter().fold(text.to_owned(), |text, (found, mask)| text.replace(found, mask))
+        self.masks.iter().fold(text.to_owned(), |text, (path, mask)| {
+            let (mut masked, mut done) = (String::new(), 0);
+            for at in places(&text, path) {
+                masked.extend([&text[done..at], mask]);
+                done = at + path.len();
+            }
+            masked + &text[done..]
+        })
     }
 
     /// Loading or reading the plugin is left out. To run one of its scripts is work, and stays.
@@ -59,7 +66,8 @@ impl Blind {
             Regex::new(r"^\s*(cat|ls|head|tail|grep|rg|tree|wc|sed -n)\s[^;&|<>`$\n]*$")
                 .expect("a valid constant")
         });
-        let names_plugin = |text: &str| self.plugin.as_ref().is_some_and(|dir| text.contains(dir));
+        let names_plugin =
+            |text: &str| self.plugin.as_ref().is_some_and(|dir| places(text, dir).next().is_some());
         match &call.attempted {
             Action::Skill(_) if !self.sighted => Shown::Not,
             Action::Shell(command) if names_plugin(command) && ONLY_READS.is_match(command) => Shown::Not,
@@ -71,5 +79,30 @@ impl Blind {
             }
             _ => Shown::Whole,
         }
+    }
+}
+
+/// Where `path` starts a path in `text`. In `src/sandbox/plugin.rs`, `/sandbox/plugin` is the agent's own work.
+fn places(text: &str, path: &str) -> impl Iterator<Item = usize> {
+    let in_name = |c: char| c.is_alphanumeric() || "_-".contains(c);
+    text.match_indices(path).map(|(at, _)| at).filter(move |&at| {
+        let (before, after) = (&text[..at], &text[at + path.len()..]);
+        !before.ends_with(|c| in_name(c) || c == '.')
+            && !after.strip_prefix('.').unwrap_or(after).starts_with(in_name)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_path_is_masked() {
+        let blind = Blind { plugin: None, sighted: false, masks: vec![("/sandbox".to_owned(), TRIAL)] };
+        let own = "src/sandbox/a.rs ./sandbox /sandbox.rs /sandboxes";
+        assert_eq!(
+            blind.mask(&format!("/sandbox/a {own} in '/sandbox'.")),
+            format!("/trial/a {own} in '/trial'.")
+        );
     }
 }

@@ -82,6 +82,7 @@ pub struct Spend {
     /// Runs that ended without saying what they cost.
     pub unknown_runs: usize,
     /// Apart from `usd`. `None` if the judge was never called.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub judge: Option<JudgeSpend>,
 }
 
