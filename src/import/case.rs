@@ -23,13 +23,19 @@ impl Case {
         let name = slug(name);
         let task = Task { scoring: Scoring::Share, ..Task::new(format!("{}/{name}", site.label()), prompt) };
         let origin = Origin {
-            suite: site.path.clone(),
+            // Case folders make one suite with their neighbours.
+            suite: site.path.parent().filter(|_| site.path == site.folder).unwrap_or(&site.path).to_owned(),
             skill: site.skill.as_ref().map(|skill| skill.name.clone()),
             skill_folder: site.skill.as_ref().and_then(|skill| skill.folder.clone()),
             format: Some(format),
             ..Origin::default()
         };
         Case { site, task, origin, name }
+    }
+
+    /// The names of the skill that it is about. With none, any skill is meant.
+    pub fn own_skill(&self) -> Vec<String> {
+        self.site.skill.as_ref().map(|skill| skill.names()).unwrap_or_default()
     }
 
     /// It is printed once, however many cases give it.

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::Value;
 
-use super::evals::{ACTIVATION, CHECKS, FORBIDDEN, LISTS, PROMPT, REFERENCE, TRIGGER_LISTS};
+use super::activation;
+use super::evals::{LISTS, PROMPT, has_outcome};
 use super::keys::{has_any, items};
 use crate::text::decode;
 use crate::{data, task};
@@ -24,20 +25,20 @@ pub const GLANCE: usize = 256 << 10;
 
 /// With `expected`, the file's place or the user says that it is a suite, so less evidence will do.
 pub fn format(value: &Value, expected: bool) -> Option<Format> {
-    let lists = LISTS.iter().filter_map(|key| Some((*key, value.get(key)?.as_array()?.as_slice())));
-    let lists: Vec<_> = lists.chain([("", items(value))]).collect();
-    let cases = || lists.iter().flat_map(|(_, cases)| cases.iter());
+    let lists = || LISTS.iter().filter_map(|key| value.get(key)?.as_array());
+    let cases = || lists().flatten().chain(items(value));
     let is_test = |test: &Value| test["assert"].is_array() && (has_any(test, &["vars"]) || expected);
     let is_ours = |task: &Value| has_any(task, &["checks", "oracle"]) && !has_any(task, &["expected_output"]);
     let is_case = |case: &Value| {
-        let strong =
-            ["assertions", "expectations", "expected_behavior", "expected_behaviors", "expectedBehavior"];
-        let weak = [CHECKS, FORBIDDEN, REFERENCE, ACTIVATION];
-        let marked = has_any(case, &strong) || has_any(case, &["should_trigger", "expected_skill"]);
-        PROMPT.iter().any(|key| case[key].is_string())
-            && (marked || expected && weak.iter().any(|keys| has_any(case, keys)))
+        let has_text = |keys: &[&str]| keys.iter().any(|key| case[key].is_string());
+        let of_skills = ["expected_behavior", "expected_behaviors", "should_trigger", "expected_skill"];
+        // Tests of an API have a `query` or an `input`, and assertions too.
+        has_text(&["prompt", "question", "taskDescription"])
+            && has_any(case, &["assertions", "expectations", "expectedBehavior"])
+            || has_text(PROMPT)
+                && (has_any(case, &of_skills)
+                    || expected && (has_outcome(case) || has_any(case, activation::KEYS)))
     };
-    let two_lists = |value: &Value| TRIGGER_LISTS.iter().any(|(key, _)| value[key].is_array());
     let in_evals = |case: &Value| has_any(case, PROMPT) || expected && case.is_object();
     let has_tests = has_any(value, &["tests", "defaultTest"]);
     if is_results(value, cases(), expected) {
@@ -49,13 +50,16 @@ pub fn format(value: &Value, expected: bool) -> Option<Format> {
         || has_tests && has_any(&value["defaultTest"], &["assert"])
     {
         Some(Format::Promptfoo)
-    } else if is_ours(value) || items(&value["tasks"]).iter().any(is_ours) {
+    } else if is_ours(value)
+        || value["schema_version"] == 2 && has_any(value, &["prompt", "tasks"])
+        || items(&value["tasks"]).iter().any(is_ours)
+    {
         None
     } else {
         let found = cases().any(is_case)
             || value["evals"].as_array().is_some_and(|cases| cases.iter().any(in_evals))
             || has_any(value, &["fixtureVersion"]) && has_any(value, &["tasks"])
-            || expected && (two_lists(value) || two_lists(&value["trigger_evals"]))
+            || expected && !activation::queries(value).is_empty()
             || value["should_trigger"].is_array() && value["should_not_trigger"].is_array();
         found.then_some(Format::Cases)
     }
@@ -101,11 +105,9 @@ pub fn is_named_as_suite(path: &Path) -> bool {
 /// Whether a file has a key that some suite has. Most files stop here, unparsed.
 pub fn is_worth_parsing(bytes: &[u8]) -> bool {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
-        let more =
-            ["vars", "assert", "prompts", "fixtureVersion", "evidence", "run_summary", "evalId", "arms"];
-        let keys = PROMPT.iter().chain(&more).chain(TRIGGER_LISTS.iter().map(|(key, _)| key));
-        let keys: Vec<&str> = keys.copied().collect();
-        Regex::new(&format!(r#"(?-u)\b({})["']?\s*:"#, keys.join("|"))).expect("a valid constant")
+        let keys = "evals|assert|assertions|expectations|expected_behaviors?|expectedBehavior|should_trigger|expected_skill\
+            |prompts|fixtureVersion|harnessSuccessRate|evidence|run_summary|evalId|eval_id|trigger_rate|prompt|checks";
+        Regex::new(&format!(r#"(?-u)\b({keys})["']?\s*:"#)).expect("a valid constant")
     });
     let start = &bytes[..bytes.len().min(GLANCE)];
     // UTF-16 has a zero beside each letter.
@@ -131,12 +133,13 @@ pub fn is_suite_part(path: &Path, bytes: &[u8]) -> bool {
         return false;
     }
     let is_case = || in_evals() || says("schema_version") && (says("graders") || says("execution"));
-    if name == "evals.json" || name == "case.yaml" && is_case() || task::is_task_file(path, bytes) {
+    let may_be = is_expected(path) || is_worth_parsing(bytes);
+    if name == "evals.json" || name == "case.yaml" && is_case() || may_be && task::is_task_file(path, bytes) {
         return true;
     }
     // A skill that teaches how to write evals ships samples of them.
     let shipped = ["assets", "references", "templates", "examples"];
-    if folders().any(|folder| shipped.contains(&folder)) && !in_evals() || !is_worth_parsing(bytes) {
+    if !may_be || folders().any(|folder| shipped.contains(&folder)) && !in_evals() {
         return false;
     }
     data::parse(name, bytes).is_ok_and(|value| format(&value, is_expected(path)).is_some())

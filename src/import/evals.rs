@@ -2,14 +2,13 @@
 //! Real files mix their keys, so one reader takes them all.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::case::{Case, note_unread};
 use super::keys::{Keys, has_any, is_blank, items, text};
 use super::site::{Site, slug};
-use super::{MAX_CASES, assertion, rules};
+use super::{MAX_CASES, activation, assertion, setting};
 use crate::task::Sourced;
 
 pub const LISTS: &[&str] = &[
@@ -17,7 +16,9 @@ pub const LISTS: &[&str] = &[
     "cases",
     "output_evals",
     "scenarios",
+    "stimuli",
     "test_cases",
+    "testCases",
     "tests",
     "evaluations",
     "tasks",
@@ -36,28 +37,33 @@ pub const CHECKS: &[&str] = &[
     "expected_behaviors",
     "expectedBehavior",
     "success_criteria",
+    "evaluation_criteria",
+    "acceptance_criteria",
+    "graders",
     "rubric",
     "checks",
 ];
 pub const FORBIDDEN: &[&str] = &["anti_assertions", "must_not", "forbidden_behaviors"];
-pub const ACTIVATION: &[&str] = &[
-    "expected_skill",
-    "expected_skills",
-    "skills_expected_to_activate",
-    "acceptable_skills",
-    "skill_should_trigger",
-    "should_trigger",
-    "trigger",
-    "expect",
-    "expect_activation",
+/// Lists whose every item is a check of one type: the key, the type, and the item's name in it.
+const SHORTHAND: &[(&str, &str, &str)] = &[
+    ("must_include", "contains", "value"),
+    ("must_contain", "contains", "value"),
+    ("must_avoid", "not_contains", "value"),
+    ("must_not_include", "not_contains", "value"),
+    ("must_not_contain", "not_contains", "value"),
+    ("expect_tools", "tool_used", "tool"),
+    ("reject_tools", "not_tool_used", "tool"),
 ];
-pub const TRIGGER_LISTS: &[(&str, bool)] = &[("should_trigger", true), ("should_not_trigger", false)];
 const SKILL: &[&str] = &["skill_name", "skill", "skill_path"];
 /// They say nothing that a trial needs. `expected_script` may be a solution.
 const LABELS: &[&str] =
     &["version", "description", "trap", "failure_mode", "note", "notes", "route", "expected_script"];
-/// Leaving one of these out would make it another task.
-const SHAPING: &[&str] = &["codebase", "turns", "responder", "messages", "conversation", "history"];
+
+/// Whether a case says anything of its outcome, as a trigger query does not.
+pub fn has_outcome(case: &Value) -> bool {
+    let shorthand = SHORTHAND.iter().map(|(key, ..)| key);
+    CHECKS.iter().chain(FORBIDDEN).chain(REFERENCE).chain(shorthand).any(|key| !is_blank(&case[key]))
+}
 
 pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
     let top = Keys::new(value);
@@ -71,12 +77,8 @@ pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
         for (key, list) in top.all(LISTS) {
             cases.extend(list.as_array().into_iter().flatten().map(|case| (key, case.clone())));
         }
-        for holder in [value, &value["trigger_evals"]] {
-            for &(key, wanted) in TRIGGER_LISTS {
-                top.all(&[key]);
-                cases.extend(items(&holder[key]).iter().map(|query| (key, as_query(query, wanted))));
-            }
-        }
+        cases.extend(activation::queries(value).into_iter().map(|query| ("", query)));
+        top.all(&["skills", "should_trigger", "should", "should_not_trigger", "should_not"]);
     }
     if cases.len() > MAX_CASES {
         return Err(format!("{}: a file can have {MAX_CASES} cases at most; split it", site.source));
@@ -86,10 +88,7 @@ pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
     let (mut tasks, mut unread, mut positions) = (Vec::new(), BTreeSet::new(), [0, 0]);
     for (list, entry) in &cases {
         let keys = Keys::new(entry);
-        let is_query = has_any(entry, ACTIVATION)
-            && [CHECKS, FORBIDDEN, REFERENCE]
-                .iter()
-                .all(|names| names.iter().all(|key| is_blank(&entry[key])));
+        let is_query = has_any(entry, activation::KEYS) && !has_outcome(entry);
         let position = &mut positions[usize::from(is_query)];
         *position += 1;
         let stem = site.path.file_stem().filter(|stem| is_one_case && *stem != "evals");
@@ -101,7 +100,7 @@ pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
         let name = name.unwrap_or_else(|| position.to_string());
         let format = match *list {
             _ if is_query => "triggers",
-            "scenarios" => "scenarios",
+            "scenarios" | "stimuli" => "scenarios",
             _ if has_any(entry, &["taskDescription"]) => "autoharness",
             _ => "evals",
         };
@@ -113,9 +112,9 @@ pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
             PROMPT.iter().find_map(|key| entry[key].as_str().filter(|_| keys.text(&[key]).is_some()));
         let mut case = Case::new(about, format, &name, prompt.unwrap_or_default().to_owned());
         let shared = if is_one_case { &keys } else { &top };
-        world(&mut case, &keys, shared);
-        checks(&mut case, &keys);
-        activation(&mut case, entry, &keys, is_query);
+        setting::read(&mut case, &keys, shared);
+        checks(&mut case, entry, &keys);
+        activation::read(&mut case, entry, &keys, is_query);
         case.task.tags = keys.texts(&["tags", "category"]);
         keys.text(&["split"]).inspect(|split| case.set_split(split));
         case.task.measures = keys.text(&["description"]).unwrap_or_default();
@@ -130,70 +129,7 @@ pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
     Ok(tasks)
 }
 
-/// An entry of a list of queries that should, or should not, activate the skill.
-fn as_query(entry: &Value, wanted: bool) -> Value {
-    let mut query = if entry.is_object() { entry.clone() } else { json!({ "query": entry }) };
-    query["should_trigger"] = wanted.into();
-    query
-}
-
-fn world(case: &mut Case, keys: &Keys, top: &Keys) {
-    for (key, value) in keys.all(SHAPING).into_iter().chain(top.all(&["codebase"])) {
-        if !is_blank(value) {
-            case.block(key, "it is not supported, and the task would be another without it; put it in the prompt or in `files`");
-        }
-    }
-    let root = keys.text(&["files_root"]).or_else(|| top.text(&["files_root"]));
-    stage(case, keys, root.as_deref());
-    case.set_timeout("timeout", keys.count(&["timeout", "timeout_seconds"]));
-    match keys.count(&["max_turns"]) {
-        Ok(turns) => case.task.staging.max_turns = turns.filter(|turns| *turns > 0),
-        Err(why) => case.block("max_turns", why),
-    }
-    let Some(setup) = keys.get(&["setup"]).filter(|setup| !is_blank(setup)) else { return };
-    if !setup.is_object() {
-        return case
-            .block("setup", "only an object with `files`, `commands` or `copy_test_files` is supported");
-    }
-    let setup = Keys::new(setup);
-    if setup.get(&["copy_test_files"]) == Some(&Value::Bool(true)) {
-        let (folder, before) = (case.site.folder.clone(), case.task.staging.files.len());
-        match case.copy(&folder, Path::new("")) {
-            _ if folder.join("SKILL.md").exists() => case.block(
-                "setup.copy_test_files",
-                "it would copy the skill; move the suite to a folder of its own",
-            ),
-            Ok(()) if case.task.staging.files.len() == before => {
-                case.block("setup.copy_test_files", "the fixtures are missing; add them beside the suite")
-            }
-            Ok(()) => {}
-            Err(why) => case.block("setup.copy_test_files", why),
-        }
-    }
-    stage(case, &setup, None);
-    let commands = setup.texts(&["commands"]);
-    if !commands.is_empty() {
-        case.origin.scripted = true;
-        case.task.setup.push(format!("cd {}", case.task.cwd));
-        case.task.setup.extend(commands);
-    }
-    for key in setup.unread() {
-        case.block(&format!("setup.{key}"), "it is not supported; use `files` or `commands`");
-    }
-}
-
-fn stage(case: &mut Case, keys: &Keys, root: Option<&str>) {
-    for (key, list) in keys.all(&["files", "input_files", "fixtures"]) {
-        match list.as_object().filter(|_| !has_any(list, &["path", "source"])) {
-            Some(by_path) => by_path.iter().for_each(|(path, content)| {
-                case.stage_entry(key, root, &json!({ "path": path, "content": content }))
-            }),
-            None => items(list).iter().for_each(|entry| case.stage_entry(key, root, entry)),
-        }
-    }
-}
-
-fn checks(case: &mut Case, keys: &Keys) {
+fn checks(case: &mut Case, entry: &Value, keys: &Keys) {
     let reference = keys.all(REFERENCE).into_iter().map(|(_, value)| value).filter(|value| !is_blank(value));
     let reference: Vec<String> =
         reference.map(|value| text(value).unwrap_or_else(|| value.to_string())).collect();
@@ -205,37 +141,39 @@ fn checks(case: &mut Case, keys: &Keys) {
         );
     }
     for (key, list) in lists.into_iter().chain(keys.all(FORBIDDEN)).filter(|(_, list)| !is_blank(list)) {
-        for (index, entry) in items(list).iter().enumerate() {
-            assertion::add(case, &format!("{key}[{index}]"), entry, FORBIDDEN.contains(&key));
+        // A map from names to prose, as against one check that is an object.
+        let named =
+            list.as_object().filter(|map| map.values().all(Value::is_string) && !assertion::is_one(list));
+        let named: Option<Vec<Value>> =
+            named.map(|map| map.iter().map(|(id, text)| json!({ "id": id, "text": text })).collect());
+        for (index, entry) in named.as_deref().unwrap_or(items(list)).iter().enumerate() {
+            if key == "graders"
+                && entry.as_object().is_some_and(|grader| grader.len() == 1)
+                && ["prompt", "pairwise"].iter().any(|kind| entry["type"] == *kind)
+            {
+                case.note_of_file("`prompt` and `pairwise` graders only say how to judge the `rubric`; each line of it is judged by itself");
+            } else {
+                assertion::add(case, &format!("{key}[{index}]"), entry, FORBIDDEN.contains(&key));
+            }
         }
     }
-}
-
-fn activation(case: &mut Case, entry: &Value, keys: &Keys, is_query: bool) {
-    let own = case.site.skill.as_ref().map(|skill| skill.names()).unwrap_or_default();
-    let acceptable = keys.texts(&["acceptable_skills"]);
-    let given = keys.all(ACTIVATION);
-    let flag = given.iter().find_map(|(_, value)| value.as_bool());
-    let names = given.iter().filter(|(key, value)| *key != "acceptable_skills" && !value.is_boolean());
-    let names: Vec<String> =
-        names.flat_map(|(_, value)| items(value)).filter_map(text).filter(|name| name != "none").collect();
-    if names.iter().any(|name| name.contains(char::is_whitespace)) {
-        // `expect` is prose in some files.
-        return names.iter().for_each(|prose| assertion::add(case, "expect", &json!(prose), false));
-    }
-    let checks = match flag {
-        _ if !has_any(entry, ACTIVATION) => Vec::new(),
-        Some(false) => vec![rules::activation(own, false)],
-        Some(true) if names.is_empty() => vec![rules::activation([own, acceptable].concat(), true)],
-        _ if !acceptable.is_empty() => vec![rules::activation([names, acceptable].concat(), true)],
-        _ if names.is_empty() => vec![rules::activation(own, false)],
-        _ => names.into_iter().map(|name| rules::activation(vec![name], true)).collect(),
-    };
-    for check in checks {
-        if is_query {
-            case.assert(Some("activation".to_owned()), "activation", "skill_used", Ok(check));
-        } else {
-            case.derive("activation", check);
+    let constraints = Keys::new(
+        entry
+            .get("constraints")
+            .filter(|map| map.is_object() && keys.get(&["constraints"]).is_some())
+            .unwrap_or(&Value::Null),
+    );
+    for &(key, kind, name) in SHORTHAND {
+        for (index, item) in keys.texts(&[key]).into_iter().chain(constraints.texts(&[key])).enumerate() {
+            assertion::add(case, &format!("{key}[{index}]"), &json!({ "type": kind, name: item }), false);
         }
+    }
+    for key in constraints.unread() {
+        case.assert(
+            Some(key.to_owned()),
+            &format!("constraints.{key}"),
+            key,
+            Err("it is not supported; write it as a sentence in `rubric`".to_owned()),
+        );
     }
 }

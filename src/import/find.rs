@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::detect::{self, Format, GLANCE, is_data, is_evals_folder};
+use super::keys::{has_any, is_blank};
 use super::tree::{SKILL_FILE, Tree};
 use crate::{data, fs, task};
 
@@ -74,14 +75,14 @@ pub fn identify(path: &Path, source: &str, below: Option<&Path>) -> Option<Found
             is_case_folder(path).then_some(Found::CaseFolder)
         };
     }
-    let by_name = detect::is_named_as_suite(path);
+    let (by_name, expected) = (detect::is_named_as_suite(path), below.is_none_or(detect::is_expected));
     let mut bytes = fs::read_up_to(path, GLANCE as u64).ok()?;
-    if below.is_some() && !by_name && !detect::is_worth_parsing(&bytes) {
+    if !expected && !detect::is_worth_parsing(&bytes) {
         return None;
     } else if bytes.len() == GLANCE {
         bytes = fs::read_up_to(path, data::MAX_BYTES as u64 + 1).ok()?;
     }
-    let expected = below.is_none_or(detect::is_expected);
+
     let parsed = data::parse(source, &bytes);
     match parsed.map(|value| (detect::format(&value, expected), value)) {
         Ok((Some(Format::Results), _)) if below.is_some() => None,
@@ -89,12 +90,20 @@ pub fn identify(path: &Path, source: &str, below: Option<&Path>) -> Option<Found
         Ok(_) if below.is_some() && path.ends_with("eval_metadata.json") => None,
         Ok((Some(format), value)) => Some(Found::Other(format, value)),
         _ if task::is_task_file(path, &bytes) => Some(Found::Ours),
-        Ok((None, value)) if by_name && (super::keys::is_blank(&value) || value["evals"].is_array()) => {
+        Ok((None, value)) if by_name && (is_blank(&value) || value["evals"].is_array()) => {
             Some(Found::Other(Format::Cases, value))
         }
-        Ok(_) if by_name => Some(Found::Broken(unknown(source))),
+        // A version 1 file with a fault gets that reader's messages.
+        Ok((_, value))
+            if by_name || below.is_none() && !has_any(&value, &["schema_version", "prompt", "checks"]) =>
+        {
+            Some(Found::Broken(unknown(source)))
+        }
         Ok(_) => None,
-        Err(why) => (by_name || expected && names_checks(&bytes)).then_some(Found::Broken(why)),
+        Err(why) => {
+            let is_meant = by_name || expected && names_checks(&bytes);
+            is_meant.then_some(Found::Broken(why))
+        }
     }
 }
 

@@ -72,7 +72,14 @@ impl Case {
             let missing = || {
                 format!("the fixture `{named}` is missing; add it beside the suite or in the skill's folder")
             };
-            return site.locate(&site.tree.root, named).ok().flatten().ok_or_else(missing);
+            // The path may start with the skill's folder, under a name that it no longer has.
+            let in_evals = named.split_once("/evals/").filter(|_| site.folder.ends_with("evals"));
+            let bases = [Some((&site.tree.root, named)), in_evals.map(|(_, rest)| (&site.folder, rest))];
+            return bases
+                .into_iter()
+                .flatten()
+                .find_map(|(base, named)| site.locate(base, named).ok()?)
+                .ok_or_else(missing);
         };
         let same = |other: &&PathBuf| {
             *other == first || fs::sha256(first).is_ok_and(|a| fs::sha256(other).is_ok_and(|b| a == b))

@@ -1,5 +1,6 @@
 //! Other tools' suites, found by their content and read in place.
 
+mod activation;
 mod assertion;
 mod case;
 mod detect;
@@ -8,10 +9,13 @@ mod find;
 mod fixtures;
 mod keys;
 mod load;
+mod mechanical;
 mod plugin_eval;
 mod promptfoo;
 mod promptfoo_assert;
 mod rules;
+mod scaffold;
+mod setting;
 mod site;
 mod tree;
 

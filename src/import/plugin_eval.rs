@@ -1,16 +1,16 @@
 //! The case folders of `claude plugin eval`.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use serde_json::{Map, Value};
 
 use super::case::{Case, note_unread};
 use super::keys::{Keys, front_matter, is_blank, items, text};
 use super::rules::{self, Made, files, glob, judge, negated, run};
+use super::scaffold;
 use super::site::Site;
 use crate::task::{Check, DEFAULT_CWD, FilesRule, OutsideRule, Rule, RunRule, Sourced, ToolMatch};
-use crate::{data, fs, shell};
+use crate::{data, fs};
 
 pub const GRADERS: &[&str] = &["regex", "tool_used", "tool_order", "file_exists", "llm", "baseline"];
 const DEFAULT_TURNS: u32 = 10;
@@ -129,38 +129,9 @@ fn settings_of(case: &mut Case, keys: &Keys) {
             case.block("add_dirs", why);
         }
     }
-    if let Some(Err(why)) = keys.text(&["scaffold_script"]).map(|script| scaffold(case, &script)) {
+    if let Some(Err(why)) = keys.text(&["scaffold_script"]).map(|script| scaffold::add(case, &script)) {
         case.block("scaffold_script", why);
     }
-}
-
-/// A script may copy from its own folder, so the case's files go beside it until it has run.
-fn scaffold(case: &mut Case, named: &str) -> Result<(), String> {
-    const BESIDE: &str = ".scaffold";
-    let script = case.site.text(named)?;
-    let (folder, before) = (case.site.path.clone(), case.task.staging.files.len());
-    let is_key =
-        |name: &Path| ["graders", "prompt.md", "case.yaml", named].iter().any(|key| name == Path::new(key));
-    for entry in fs::walk(&folder, |_| false).filter(|entry| !is_key(&entry.relative)) {
-        let name = entry.relative.to_string_lossy();
-        if !entry.path.is_file() || !case.site.is_private(&entry.path) {
-            let real = case
-                .site
-                .locate(&folder, &name)?
-                .ok_or_else(|| format!("`{name}` is a link to nothing; remove it"))?;
-            case.copy(&real, &Path::new(BESIDE).join(&entry.relative))?;
-        }
-    }
-    let name = Path::new(named).file_name().unwrap_or_default().to_string_lossy();
-    let inside = if named.contains("..") { format!("{BESIDE}/{name}") } else { format!("{BESIDE}/{named}") };
-    case.put(&inside, script.into_bytes(), true)?;
-    for file in &mut case.task.staging.files[before..] {
-        file.path.drain(..=DEFAULT_CWD.len());
-    }
-    case.origin.scripted = true;
-    let run = format!("script=$PWD/{}; (cd {DEFAULT_CWD} && bash \"$script\")", shell::quote(&inside));
-    case.task.setup.extend([run, format!("rm -rf {BESIDE}")]);
-    Ok(())
 }
 
 fn add(case: &mut Case, key: &str, file: Option<String>, grader: &Value, body: &str) {

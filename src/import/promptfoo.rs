@@ -10,6 +10,7 @@ use super::case::Case;
 use super::detect::is_data;
 use super::keys::{Keys, is_blank, items, text};
 use super::site::Site;
+use super::tree::SKILL_FILE;
 use super::{MAX_CASES, Options, Read, promptfoo_assert};
 use crate::{data, fs};
 
@@ -73,22 +74,30 @@ pub fn read(site: &Site, config: &Value, options: &Options) -> Result<Read, Stri
         };
         for (number, vars) in variants.iter().enumerate() {
             let name = if variants.len() > 1 { format!("{name}.{}", number + 1) } else { name.clone() };
-            let prompt = match (&template, &options.prompt_var) {
+            // A template that pastes the skill in would give it to every arm.
+            let has_skill = vars
+                .values()
+                .filter_map(Value::as_str)
+                .any(|value| value.starts_with("file://") && value.ends_with(SKILL_FILE));
+            let template = template.as_ref().filter(|_| !has_skill);
+            let prompt = match (template, &options.prompt_var) {
                 (Some(template), None) => fill(template, vars),
                 (_, named) => prompt_var(vars, named.as_deref()),
             };
             let about = site.about(test["metadata"]["skill"].as_str());
             let mut case = Case::new(about, "promptfoo", &name, prompt.clone().unwrap_or_default());
-            prompt.unwrap_or_else(|why| {
+            if let Err(why) = prompt {
                 case.block(
                     "prompt",
                     format_args!("{why}; name the variable that holds the prompt with --prompt-var"),
                 );
-                String::new()
-            });
+            }
+            if text(&config["description"]).is_some_and(|about| about.to_lowercase().contains("routing")) {
+                case.task.tags.push("routing".to_owned());
+            }
             if template.is_none() && config.get("prompts").is_some() {
                 case.note_of_file(
-                    "`prompts` is not one plain template, so each test's own variable is the prompt",
+                    "`prompts` is not one plain template without the skill in it, so each test's own variable is the prompt",
                 );
             }
             describe(&mut case, &defaults, &test, vars);
@@ -101,7 +110,7 @@ pub fn read(site: &Site, config: &Value, options: &Options) -> Result<Read, Stri
 fn describe(case: &mut Case, defaults: &Value, test: &Value, vars: &Vars) {
     case.note("promptfoo's providers and code are not run: its tests go to the agent, so scores will differ from promptfoo's");
     case.task.measures = text(&test["description"]).unwrap_or_default();
-    case.task.tags = Keys::new(&test["metadata"]).texts(&["tags", "category", "type"]);
+    case.task.tags.extend(Keys::new(&test["metadata"]).texts(&["tags", "category", "type"]));
     let alone = test["options"]["disableDefaultAsserts"] == true;
     let transformed = [defaults, test].iter().any(|test| test["options"].get("transform").is_some());
     for (key, holder) in
@@ -148,7 +157,7 @@ fn included(site: &Site, named: &str) -> Result<Vec<(PathBuf, Value)>, String> {
             ));
         }
         let value = data::parse(&name, site.text(&name)?.as_bytes())?;
-        Ok((site.locate(&site.folder, &name)?.unwrap_or_default(), value))
+        Ok((site.file(&name)?, value))
     };
     names.into_iter().map(read).collect()
 }
@@ -165,6 +174,8 @@ pub fn inlined(site: &Site, value: &str) -> Result<String, String> {
     let file = named.split(':').next().unwrap_or(named);
     if [".js", ".cjs", ".mjs", ".ts", ".py", ".rb", ".sh"].iter().any(|end| file.ends_with(end)) {
         return Err(format!("`{named}` is code, which is not run"));
+    } else if file.ends_with(SKILL_FILE) {
+        return Err(format!("`{named}` is a skill, which only an arm may bring"));
     }
     site.text(named).map(|text| text.trim_end().to_owned())
 }

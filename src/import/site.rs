@@ -74,7 +74,10 @@ impl Site {
         let outside = || format!("`{named}` is outside the repository or suite; put a copy beside the suite");
         let real = base.join(named).canonicalize().ok();
         let reached = real.clone().unwrap_or_else(|| fs::tidy(&base.join(named)));
-        if Path::new(named).is_absolute() || !reached.starts_with(&self.tree.root) {
+        if Path::new(named).is_absolute()
+            || named.get(1..3) == Some(":\\")
+            || !reached.starts_with(&self.tree.root)
+        {
             Err(outside())
         } else if self.tree.below(&reached).iter().any(|part| part == ".git") {
             Err(format!("`{named}` is one of git's own files; remove it from the suite"))
@@ -91,10 +94,14 @@ impl Site {
         self.tree.ignores(file) && parts.iter().any(|part| !self.tree.ignores(part))
     }
 
-    /// A text file beside the suite.
+    /// A file beside the suite, or else below the root, where its author ran the tool.
+    pub fn file(&self, named: &str) -> Result<PathBuf, String> {
+        let found = self.locate(&self.folder, named)?.or_else(|| self.locate(&self.tree.root, named).ok()?);
+        found.ok_or_else(|| format!("`{named}` is missing; add it"))
+    }
+
     pub fn text(&self, named: &str) -> Result<String, String> {
-        let file =
-            self.locate(&self.folder, named)?.ok_or_else(|| format!("`{named}` is missing; add it"))?;
+        let file = self.file(named)?;
         let bytes = fs::read_up_to(&file, data::MAX_BYTES as u64 + 1)
             .map_err(|error| format!("`{named}` cannot be read: {error}"))?;
         if bytes.len() > data::MAX_BYTES {

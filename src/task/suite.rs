@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::document::{Document, Field};
-use super::{Sourced, Task, v1};
+use super::{Sourced, Task, v1, v2};
 use crate::error::{Error, Result, refuse};
 use crate::text::{decode, nearest, some_of};
 
@@ -21,39 +21,44 @@ pub fn load(suites: &[PathBuf]) -> Result<Vec<Sourced>> {
     }
     for file in files {
         let source = shown(&file);
-        let read = crate::fs::read_up_to(&file, MAX_FILE_BYTES as u64 + 1);
-        match read.map_err(|e| vec![format!("{source}: cannot be read: {e}")]).and_then(|b| {
-            if super::v2::is_task_file(&file, &b) || !is_json(&file) {
-                super::v2::read(&file, &source, &b)
-            } else {
-                parse(&source, &b).map(|task| vec![task])
-            }
-        }) {
-            Ok(read) => {
-                for task in read {
-                    match tasks.iter().find(|other| other.task.id == task.id) {
-                        Some(other) if other.task == task => {}
-                        Some(other) => {
-                            problems.push(format!("{source}: {} has the same id; rename one", other.source))
-                        }
-                        None => {
-                            let mut sourced = Sourced::new(source.clone(), task);
-                            sourced.origin.suite = file
-                                .parent()
-                                .and_then(|folder| crate::fs::resolve(folder).ok())
-                                .unwrap_or_default();
-                            tasks.push(sourced);
-                        }
-                    }
+        let read = read(&file, &source).unwrap_or_else(|found| {
+            problems.extend(found);
+            Vec::new()
+        });
+        for task in read {
+            match tasks.iter().find(|other| other.task.id == task.id) {
+                Some(other) if other.task == task => {}
+                Some(other) => {
+                    problems.push(format!("{source}: {} has the same id; rename one", other.source))
+                }
+                None => {
+                    let mut sourced = Sourced::new(source.clone(), task);
+                    let folder = file.parent().map(|folder| Path::new(".").join(folder));
+                    sourced.origin.suite =
+                        folder.and_then(|folder| crate::fs::resolve(&folder).ok()).unwrap_or_default();
+                    tasks.push(sourced);
                 }
             }
-            Err(found) => problems.extend(found),
         }
     }
     Error::from_problems(problems).map(|()| tasks)
 }
 
-/// Reads one task file.
+fn read(file: &Path, source: &str) -> Result<Vec<Task>, Vec<String>> {
+    let bytes = start_of(file).map_err(|error| vec![format!("{source}: cannot be read: {error}")])?;
+    if is_yaml(file) || v2::is_task_file(file, &bytes) {
+        v2::read(file, source, &bytes)
+    } else {
+        parse(source, &bytes).map(|task| vec![task])
+    }
+}
+
+/// Enough to tell that a file is too large.
+fn start_of(file: &Path) -> std::io::Result<Vec<u8>> {
+    crate::fs::read_up_to(file, MAX_FILE_BYTES as u64 + 1)
+}
+
+/// Reads one task file of version 1.
 pub fn parse(source: &str, bytes: &[u8]) -> Result<Task, Vec<String>> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(vec![format!(
@@ -74,7 +79,7 @@ pub fn is_task_file(path: &Path, bytes: &[u8]) -> bool {
     let has_keys = |text: String| {
         ["\"schema_version\"", "\"checks\"", "\"oracle\""].iter().all(|key| text.contains(key))
     };
-    is_json(path) && decode(bytes).is_ok_and(has_keys) || super::v2::is_task_file(path, bytes)
+    is_json(path) && decode(bytes).is_ok_and(has_keys) || v2::is_task_file(path, bytes)
 }
 
 /// The tasks named in `ids`, in the suite's order; all of them if `ids` is empty.
@@ -98,6 +103,10 @@ fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
 }
 
+fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+}
+
 fn files_of(suite: &Path) -> Result<Vec<PathBuf>, String> {
     if suite.is_file() {
         return Ok(vec![suite.to_owned()]);
@@ -107,10 +116,13 @@ fn files_of(suite: &Path) -> Result<Vec<PathBuf>, String> {
     })?;
     // Editors and macOS leave hidden companions, such as `._task.json`.
     let visible = entries.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut files: Vec<PathBuf> = visible
-        .map(|entry| entry.path())
-        .filter(|path| is_json(path) || path.extension().is_some_and(|e| e == "yaml" || e == "yml"))
-        .collect();
+    let mut files: Vec<PathBuf> =
+        visible.map(|entry| entry.path()).filter(|path| is_json(path) || is_yaml(path)).collect();
+    // Beside version 1 tasks, YAML has always been free to be something else.
+    if files.iter().any(|path| is_json(path)) {
+        files
+            .retain(|path| is_json(path) || start_of(path).is_ok_and(|bytes| v2::is_task_file(path, &bytes)));
+    }
     files.sort();
     if files.is_empty() {
         return Err(format!(
