@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::case::Case;
 use super::keys::{Keys, text};
 use super::rules::in_world;
+use super::site::size;
 use super::tree::SKILL_FILE;
 use crate::fs;
 use crate::task::{Content, DEFAULT_CWD, Fixture};
@@ -41,9 +42,13 @@ impl Case {
     /// Copies a file or folder that the suite names to `target`, in the agent's folder.
     pub fn stage(&mut self, named: &str, target: &str) -> Result<(), String> {
         let found = self.find(named)?;
-        if let Some(part) =
-            self.site.skill.as_ref().and_then(|skill| found.strip_prefix(skill.folder.as_ref()?).ok())
-        {
+        let skill = self.site.skill.as_ref().and_then(|skill| skill.folder.as_ref());
+        if skill.is_some_and(|skill| skill.starts_with(&found) && *skill != found) {
+            return Err(format!(
+                "`{named}` holds the skill, which only an arm may bring; name the files that are needed"
+            ));
+        }
+        if let Some(part) = skill.and_then(|skill| found.strip_prefix(skill).ok()) {
             let first = part.iter().next().and_then(|name| name.to_str()).unwrap_or(SKILL_FILE);
             if [SKILL_FILE, "references", "reference", "scripts"].contains(&first) {
                 self.note_of_file("fixtures that are the skill's own instructions or scripts are not staged, as every arm would have them");
@@ -120,8 +125,12 @@ impl Case {
         {
             return Err(format!("`{named}` is the suite, with its answers; remove it from the fixtures"));
         }
+        self.site.tree.hold(size(file, MAX_BYTES))?;
         let bytes = fs::read_up_to(file, MAX_BYTES as u64 + 1)
             .map_err(|error| format!("`{named}` cannot be read: {error}"))?;
+        if file.ends_with(SKILL_FILE) {
+            self.note_of_file("a fixture has a SKILL.md in it, which every arm can read");
+        }
         self.put(&target.to_string_lossy(), bytes, fs::is_program(file))
     }
 

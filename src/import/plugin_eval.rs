@@ -26,7 +26,8 @@ pub fn read(site: &Site) -> Result<Sourced, String> {
     let (settings, prompt) =
         (settings.transpose()?.unwrap_or_default(), optional("prompt.md")?.unwrap_or_default());
     let mut graders = Vec::new();
-    for entry in fs::walk(&site.path.join("graders"), |_| false) {
+    let folder = site.locate(&site.path, "graders").map_err(placed)?;
+    for entry in folder.iter().flat_map(|folder| fs::walk(folder, |_| false)) {
         let name = entry.relative.to_string_lossy();
         if name.ends_with(".md") && !name.starts_with('.') {
             graders.push((

@@ -84,6 +84,7 @@ pub fn read(site: &Site, config: &Value, options: &Options) -> Result<Read, Stri
                 (Some(template), None) => fill(template, vars),
                 (_, named) => prompt_var(vars, named.as_deref()),
             };
+            site.tree.hold(prompt.as_ref().map_or(0, String::len)).map_err(placed)?;
             let about = site.about(test["metadata"]["skill"].as_str());
             let mut case = Case::new(about, "promptfoo", &name, prompt.clone().unwrap_or_default());
             if let Err(why) = prompt {
@@ -195,6 +196,7 @@ fn variants(site: &Site, defaults: &Value, test: &Value, room: usize) -> Result<
     let layers = [resolved(site, &defaults["vars"])?, resolved(site, &test["vars"])?];
     let vars: Vars = layers.iter().filter_map(Value::as_object).flat_map(Map::clone).collect();
     let expands = [defaults, test].iter().all(|test| test["options"]["disableVarExpansion"] != true);
+    let size = layers.iter().map(|layer| layer.to_string().len()).sum::<usize>();
     let mut variants = vec![Vars::new()];
     for (name, value) in &vars {
         let list = value.as_array().filter(|list| expands && list.first().is_some_and(Value::is_string));
@@ -202,6 +204,7 @@ fn variants(site: &Site, defaults: &Value, test: &Value, room: usize) -> Result<
         if variants.len() * choices.len() > room.min(1000) {
             return Err("its lists make more than 1000 cases; shorten them".to_owned());
         }
+        site.tree.hold(variants.len() * choices.len() * size)?;
         let with = |vars: &Vars, choice: &Value| {
             vars.clone().into_iter().chain([(name.clone(), choice.clone())]).collect()
         };

@@ -30,7 +30,8 @@ fn rule(case: &mut Case, kind: &str, keys: &Keys, vars: &Vars) -> Made {
     let given = keys.get(&["value"]).unwrap_or(&Value::Null);
     let values = items(given).iter().map(|value| {
         let value = text(value).or_else(|| text(&value["name"]).filter(|_| kind == "skill-used"));
-        fill(&inlined(&case.site, &value.ok_or("its `value` must be text")?)?, vars)
+        let filled = fill(&inlined(&case.site, &value.ok_or("its `value` must be text")?)?, vars)?;
+        case.site.tree.hold(filled.len()).map(|()| filled)
     });
     let values = values.collect::<Result<Vec<String>, String>>();
     let one = || values.clone()?.pop().filter(|_| !given.is_array()).ok_or("it needs one `value`".to_owned());

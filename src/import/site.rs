@@ -102,6 +102,7 @@ impl Site {
 
     pub fn text(&self, named: &str) -> Result<String, String> {
         let file = self.file(named)?;
+        self.tree.hold(size(&file, data::MAX_BYTES))?;
         let bytes = fs::read_up_to(&file, data::MAX_BYTES as u64 + 1)
             .map_err(|error| format!("`{named}` cannot be read: {error}"))?;
         if bytes.len() > data::MAX_BYTES {
@@ -113,9 +114,15 @@ impl Site {
     }
 }
 
+/// How much of a file would be read.
+pub fn size(file: &Path, limit: usize) -> usize {
+    file.metadata().map_or(0, |meta| usize::try_from(meta.len()).unwrap_or(limit).min(limit))
+}
+
 /// A name as part of an id: easy to type in a list, and short enough for a folder's name.
 pub fn slug(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.' | '-'));
+    let words =
+        name.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.' | '-' | '\u{300}'..='\u{36f}'));
     let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
     let mut room = 100usize;
     let fits = |c: &char| {

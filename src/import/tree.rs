@@ -1,6 +1,6 @@
 //! The files around a suite: what it may read, and which skills are there.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -13,11 +13,15 @@ use crate::{data, fs};
 
 pub const SKILL_FILE: &str = "SKILL.md";
 
+/// Many cases may name one large file, or fill one large template.
+const MAX_HELD_BYTES: usize = 512 << 20;
+
 pub struct Tree {
     /// Nothing is read from outside it.
     pub root: PathBuf,
     files: OnceCell<Option<BTreeSet<PathBuf>>>,
     skills: OnceCell<Vec<Skill>>,
+    held: Cell<usize>,
 }
 
 #[derive(Clone)]
@@ -47,7 +51,18 @@ impl Skill {
 
 impl Tree {
     pub fn new(root: PathBuf) -> Tree {
-        Tree { root, files: OnceCell::new(), skills: OnceCell::new() }
+        Tree { root, files: OnceCell::new(), skills: OnceCell::new(), held: Cell::new(0) }
+    }
+
+    /// Counts bytes that tasks will keep in memory.
+    pub fn hold(&self, bytes: usize) -> Result<(), String> {
+        self.held.set(self.held.get().saturating_add(bytes));
+        if self.held.get() > MAX_HELD_BYTES {
+            return Err(
+                "the suites' prompts and fixtures pass 512 MiB in all; name fewer with --suite".to_owned()
+            );
+        }
+        Ok(())
     }
 
     /// The repository around `folder`. With none: its plugin, its skill, what holds its evals folder, or itself.

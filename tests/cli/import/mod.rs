@@ -43,6 +43,12 @@ fn run(lab: &Lab, args: &str) -> Ran {
 #[track_caller]
 fn grades(lab: &Lab, task: &str) -> String {
     let record = lab.record(&format!("{}/candidate/1", task.replace('/', "%2F")));
-    let sign = |check: &Value| if check["passed"].as_bool().unwrap() { '+' } else { '-' };
-    record["checks"].as_array().unwrap().iter().map(sign).collect()
+    let sign = |check: &Value| match record["checks"][check["id"].as_str().unwrap()]["result"].as_str() {
+        Some("pass") => '+',
+        Some("fail") => '-',
+        _ => panic!("{record:#}"),
+    };
+    let plan = lab.json("out/plan.json");
+    let planned = plan["tasks"].as_array().unwrap().iter().find(|planned| planned["id"] == task).unwrap();
+    planned["checks"].as_array().unwrap().iter().map(sign).collect()
 }
