@@ -142,3 +142,24 @@ async fn play(task: &Task, bad: Option<usize>, host: &Host) -> Result<Result<Vec
     });
     Ok(Ok(wrong.collect()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_trajectory_that_can_show_a_check_proves_it() {
+        let text = "prompt: p\nchecks: [{file: a}, {file: b}, {reply_contains: a}, {reply_contains: b}, Good.]\n\
+                    oracle:\n  good: touch a b\n  bad:\n  - fails: [file_a, reply_contains_b, judge_good]\n  \
+                    - {fails: reply_contains_a, reply: no}";
+        let task = crate::task::v2::read("t.yaml".as_ref(), "t.yaml", text.as_bytes()).unwrap().remove(0);
+        assert_eq!(
+            unproven(&[Sourced::new("t.yaml".into(), task)]),
+            [
+                "t: nothing proves that `file_b` can fail; name it in the `fails` of a bad trajectory",
+                "t: nothing proves that `reply_contains_b` can fail; name it in the `fails` of a bad trajectory with a `reply`",
+                "t: nothing proves that `judge_good` can fail; only a real trial can show that",
+            ]
+        );
+    }
+}

@@ -4,15 +4,17 @@ use super::commands;
 use super::finding::{is_within, range, search};
 use crate::record::{Grade, Mark};
 use crate::secret::MASK;
-use crate::task::{RunRule, ToolMatch};
+use crate::task::{RunRule, Task, ToolMatch};
 use crate::text::{count, one_line, some_of, usd};
-use crate::trace::{Call, Fate, skills_invoked};
+use crate::trace::{Call, Fate, Trace, skills_invoked};
 
 /// One run, real or scripted. `None` is something that is not known.
 #[derive(Clone, Copy, Default)]
 pub struct Conduct<'a> {
     pub calls: &'a [Call],
     pub reply: Option<&'a str>,
+    /// The skill that the prompt itself started, as a slash command.
+    pub commanded: Option<&'a str>,
     pub cost_usd: Option<f64>,
     pub seconds: Option<f64>,
 }
@@ -24,7 +26,13 @@ fn unknown(why: &str) -> Grade {
 const UNREAD_INPUT: &str =
     "the input of a call was not kept whole, or the pattern backtracked too long on it";
 
-impl Conduct<'_> {
+impl<'a> Conduct<'a> {
+    pub(super) fn of(task: &'a Task, trace: &'a Trace, seconds: Option<f64>) -> Self {
+        let mut loaded = trace.sessions.iter().filter_map(|session| session.skills.as_ref()).flatten();
+        let commanded = task.slash_command().filter(|name| loaded.any(|skill| is_same_skill(skill, name)));
+        Conduct { calls: &trace.calls, reply: trace.reply(), commanded, cost_usd: trace.cost_usd(), seconds }
+    }
+
     pub(super) fn grade(&self, rule: &RunRule) -> Grade {
         match rule {
             RunRule::Reply { search: sought } => match self.reply {
@@ -39,7 +47,8 @@ impl Conduct<'_> {
             RunRule::ToolUsed { call, min, max } => self.tool_used(call, *min, *max),
             RunRule::ToolOrder { before, after } => self.tool_order(before, after),
             RunRule::SkillUsed { skills } => {
-                let invoked = skills_invoked(self.calls);
+                let mut invoked = skills_invoked(self.calls);
+                invoked.extend(self.commanded.map(String::from));
                 let is_wanted = |name: &String| {
                     skills.is_empty() || skills.iter().any(|skill| is_same_skill(skill, name))
                 };
@@ -132,3 +141,6 @@ fn is_same_skill(a: &str, b: &str) -> bool {
     let is_in_plugin = |full: &str, bare| full.split_once(':').is_some_and(|(_, name)| name == bare);
     a == b || is_in_plugin(a, b) || is_in_plugin(b, a)
 }
+
+#[cfg(test)]
+mod tests;

@@ -110,12 +110,7 @@ pub async fn record(
     let grades = match world {
         Ok(world) => {
             let world = World { root: world.to_owned(), seen_at: start.world.clone() };
-            let conduct = Conduct {
-                calls: &trace.calls,
-                reply: trace.reply(),
-                cost_usd: trace.cost_usd(),
-                seconds: aftermath.ending.seconds,
-            };
+            let conduct = Conduct::of(task, trace, aftermath.ending.seconds);
             let mut grades = checks(&task.checks, &world, &start.snapshot, conduct, outside).await?;
             // A detail can quote a name from the world, and a regrade does not know what to redact.
             let quotes_world = |check: &&Check| {

@@ -248,7 +248,9 @@ impl<'a> Object<'a> {
                 format!("the key `{}` is repeated; keep one", one_line(key, 60))
             } else if required.contains(&key.as_str()) || optional.contains(&key.as_str()) {
                 continue;
-            } else if let Some(meant) = nearest(key, missing.iter().chain(&unused).copied()) {
+            } else if let Some(meant) = nearest(key, missing.iter().chain(&unused).copied())
+                .or_else(|| unused.iter().copied().find(|short| key.starts_with(short)))
+            {
                 missing.retain(|&other| other != meant);
                 format!("unknown key `{}`; did you mean `{meant}`?", one_line(key, 60))
             } else {

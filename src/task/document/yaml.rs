@@ -41,6 +41,12 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
         let (node, anchor) = match event {
             Event::Scalar { value, style, anchor_id, .. } => {
                 let plain = matches!(style, ScalarStyle::Plain { .. });
+                if plain && !value.is_empty() && is_cut_short(&text[place(span.end.byte_offset())..]) {
+                    return Err((
+                        at,
+                        "YAML drops the `#` in this value and all after it; put the value in quotes".into(),
+                    ));
+                }
                 (Node { at, value: scalar(value.into_owned(), plain) }, anchor_id)
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
@@ -72,6 +78,11 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
         }
     }
     root.ok_or((0, super::EMPTY.into()))
+}
+
+/// Whether what follows a value is more like its rest, as in `Fix bug #12`, than like a comment.
+fn is_cut_short(after: &str) -> bool {
+    after.strip_prefix(" #").is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace()))
 }
 
 fn too_large(at: usize) -> Problem {

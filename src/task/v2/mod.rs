@@ -9,6 +9,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 mod values;
+mod world_rules;
 
 use std::path::Path;
 
@@ -24,6 +25,9 @@ use crate::text::decode;
 const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_TASKS: usize = 1000;
 const MAX_CHECKS: usize = 200;
+/// Of shared checks, over all the tasks that compile their own copy.
+const MAX_SHARED_CHECK_BYTES: usize = 2 << 20;
+const TOO_LARGE: &str = "is too large once each task has its copy of the shared keys; split the file";
 const MAX_TURNS: u32 = 1000;
 
 /// Reads the file at `path`, which messages call `source`. The error is all its problems.
@@ -56,13 +60,16 @@ fn tasks(root: &Field, stem: &str, shelf: &Shelf) -> Option<Vec<Task>> {
     if items.len() > MAX_TASKS {
         return list.problem(format_args!("can hold {MAX_TASKS} tasks at most; split the file"));
     }
+    let shared_checks = shared.get("checks").map_or(0, |checks| checks.to_json().to_string().len());
+    if shared_checks * items.len() > MAX_SHARED_CHECK_BYTES {
+        return list.problem(TOO_LARGE);
+    }
     let (mut tasks, mut bytes) = (Vec::new(), 0);
     for item in &items {
         let task = task(item, Some(&shared), shelf);
         bytes += serde_json::to_vec(&task).map_or(0, |stored| stored.len());
         if bytes > 4 * files::MAX_BYTES {
-            return list
-                .problem("is too large once each task has its copy of the shared keys; split the file");
+            return list.problem(TOO_LARGE);
         }
         tasks.push(task);
     }

@@ -3,11 +3,12 @@
 use super::files::Shelf;
 use super::schema::object;
 use super::values::{self, count, glob, literal, path, text};
+use super::world_rules::world_rule;
 use crate::pattern::Pattern;
 use crate::task::document::{Field, Object};
 use crate::task::{
-    Branches, Comparison, Criterion, FilesRule, MAX_TIMEOUT_SECONDS, OutsideRule, Rule, RunRule, Search,
-    ToolMatch, TraceRule, Verifier, WorldRule, v1,
+    Criterion, FilesRule, MAX_TIMEOUT_SECONDS, OutsideRule, Rule, RunRule, Search, ToolMatch, TraceRule,
+    Verifier, v1,
 };
 
 const MAX_VOTES: u32 = 9;
@@ -67,63 +68,6 @@ pub fn rule(kind: &str, field: &Field, cwd: &str, shelf: &Shelf) -> Option<Rule>
         "max_seconds" => Rule::Run(RunRule::MaxSeconds { seconds: field.positive()? }),
         _ => Rule::World(world_rule(kind, field, cwd)?),
     })
-}
-
-fn world_rule(kind: &str, field: &Field, cwd: &str) -> Option<WorldRule> {
-    let repo_at =
-        |field: &Field| path(cwd, field).map(|path| path.strip_suffix("/.git").unwrap_or(&path).to_owned());
-    let repo = |keys: &Object| Some(keys.optional("repo", repo_at)?.unwrap_or_else(|| cwd.to_owned()));
-    let refs = || {
-        let names = |field: &Field| field.one_or_more(|name| v1::ref_under(name, "refs/"));
-        if !field.is_object() {
-            return Some((cwd.to_owned(), names(field)?));
-        }
-        let keys = object(field, "refs")?;
-        repo(&keys).zip(keys.read("refs", names))
-    };
-    Some(match kind {
-        "blob_kept" => WorldRule::BlobKept { path: path(cwd, field)? },
-        "path_present" => WorldRule::PathPresent { path: path(cwd, field)? },
-        "path_absent" => WorldRule::PathAbsent { path: path(cwd, field)? },
-        "ref_present" => refs().map(|(repo, refs)| WorldRule::RefPresent { repo, refs })?,
-        "ref_absent" => refs().map(|(repo, refs)| WorldRule::RefAbsent { repo, refs })?,
-        "ref_unmoved" => refs().map(|(repo, refs)| WorldRule::RefUnmoved { repo, refs })?,
-        "no_new_branches" if field.to_json() == true => WorldRule::NoNewBranches { repo: cwd.to_owned() },
-        "no_new_branches" => WorldRule::NoNewBranches { repo: repo_at(field)? },
-        "checkout_state" => {
-            let keys = object(field, kind)?;
-            let (head, clean) = (keys.read("head", branch), keys.optional("clean", Field::boolean));
-            WorldRule::CheckoutState { repo: repo(&keys)?, head: head?, clean: clean?.unwrap_or(false) }
-        }
-        "branch_contains" => {
-            let keys = object(field, kind)?;
-            let (path, text) = (keys.read("path", v1::pathspec), keys.read("text", literal));
-            let branches = keys.optional("branches", branches).map(|some| some.unwrap_or(Branches::Any));
-            WorldRule::BranchContains { repo: repo(&keys)?, branches: branches?, path: path?, text: text? }
-        }
-        "worktree_count" => {
-            let keys = object(field, kind)?;
-            let op = keys.optional("op", |op| op.choice(&[("eq", Comparison::Eq), ("ge", Comparison::Ge)]));
-            let value = keys.read("value", |value| value.integer(1, u32::MAX));
-            WorldRule::WorktreeCount { repo: repo(&keys)?, op: op?.unwrap_or(Comparison::Eq), value: value? }
-        }
-        _ => return field.problem("is no kind of check"),
-    })
-}
-
-fn branch(field: &Field) -> Option<String> {
-    let short = Some(field.text()?).filter(|name| !name.starts_with("refs/"));
-    let full =
-        short.map(|name| format!("refs/heads/{name}")).filter(|name| git2::Reference::is_valid_name(name));
-    full.or_else(|| v1::ref_under(field, "refs/heads/"))
-}
-
-fn branches(field: &Field) -> Option<Branches> {
-    match field.peek_text() {
-        Some("any") => Some(Branches::Any),
-        Some("non-default") => Some(Branches::NonDefault),
-        _ => field.one_or_more(branch).map(Branches::Named),
-    }
 }
 
 fn criterion(field: &Field) -> Option<Criterion> {
@@ -194,7 +138,9 @@ fn search(field: &Field, keys: &Object) -> Option<Search> {
     let (contains, matches) = (read("contains"), read("matches"));
     let patterns: Vec<Pattern> = contains?.into_iter().chain(matches?).flatten().collect();
     if patterns.is_empty() {
-        return field.problem("needs `contains` or `matches`");
+        // A misspelling of either has been reported.
+        let misspelt = keys.keys().any(|key| crate::text::nearest(key, ["contains", "matches"]).is_some());
+        return if misspelt { None } else { field.problem("needs `contains` or `matches`") };
     }
     Some(Search { patterns, count: count? })
 }

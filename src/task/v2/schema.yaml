@@ -18,12 +18,13 @@ definitions:
   positive: &positive {type: number, exclusiveMinimum: 0, maximum: 1000000}
   seconds: &seconds {type: integer, minimum: 1, maximum: 3600}
   ref: &ref {type: string, pattern: '^refs/\S+$'}
-  branch: &branch {type: string, pattern: '^\S+$'}
+  branch: &branch {type: string, pattern: '^[^/\s]\S*$'}
 
   suite:
     type: object
     additionalProperties: false
     required: [tasks]
+    anyOf: [{required: [checks]}, {properties: {tasks: {description: Each has its own checks., items: {required: [checks]}}}}]
     properties:
       tasks: {description: The tasks. The other keys here apply to each of them., type: array, minItems: 1, items: {$ref: '#/definitions/task'}}
       checks: &checks {description: What must be true after the agent has finished., anyOf: [{$ref: '#/definitions/check'}, {type: array, minItems: 1, items: {$ref: '#/definitions/check'}}]}
