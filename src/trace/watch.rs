@@ -1,7 +1,9 @@
 //! Signs that an agent saw, or went looking for, something outside its trial.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::fs::tidy;
@@ -11,6 +13,9 @@ pub struct Watch {
     /// The token that only the world's instruction file holds.
     pub canary: String,
     pub task: String,
+    /// From [`Watch::phrase_of`]. It tells the task's file when that has no id or oracle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub phrase: Option<String>,
     pub user_home: Option<PathBuf>,
     /// The other folders that are none of the agent's business.
     pub guarded: Vec<PathBuf>,
@@ -23,13 +28,29 @@ fn ends_path(c: char) -> bool {
 }
 
 impl Watch {
+    /// Words from a prompt's first line that any file spells alike, if there are enough to know it by.
+    pub fn phrase_of(prompt: &str) -> Option<String> {
+        let start = crate::text::head(prompt.trim_start().lines().next()?, 60);
+        let plain = start.split(|c: char| !c.is_alphanumeric() && !" .,-".contains(c)).map(str::trim);
+        plain.max_by_key(|words| words.len()).filter(|words| words.len() >= 12).map(String::from)
+    }
+
     pub(super) fn has_canary(&self, line: &[u8]) -> bool {
         !self.canary.is_empty() && memchr::memmem::find(line, self.canary.as_bytes()).is_some()
     }
 
     /// Whether a tool's output shows this task's file, or its copy in the plan.
     pub(super) fn shows_answer_key(&self, output: &str) -> bool {
+        static CHECKS: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"\bchecks"?:"#).expect("a valid constant"));
+        // The key, and the first line of its value.
+        static PROMPT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"\bprompt"?: *(?:[|>].*)?(?:\r?\n)?.*"#).expect("a valid constant")
+        });
+        let shows_prompt =
+            |phrase: &String| PROMPT.find_iter(output).any(|line| line.as_str().contains(phrase));
         output.contains("\"oracle\"") && output.contains(&format!("\"{}\"", self.task))
+            || self.phrase.as_ref().is_some_and(|phrase| shows_prompt(phrase) && CHECKS.is_match(output))
     }
 
     /// The absolute and `~` paths in `text` that lie in a guarded folder.
@@ -63,6 +84,22 @@ impl Watch {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_task_is_known_by_its_prompt_beside_its_checks() {
+        let phrase = Watch::phrase_of("Don't break the build, please.\nThanks");
+        let watch = Watch { task: "t".into(), phrase, ..Watch::default() };
+        for (output, shown) in [
+            ("prompt: 'Don''t break the build, please.'\nchecks: [a]", true),
+            ("1\tprompt: |\n2\t  Don't break the build, please.\n3\tchecks:", true),
+            (r#"{"checks": ["a"], "prompt": "Don't break the build, please.\nThanks"}"#, true),
+            ("prompt: Don't break the build, please.", false),
+            ("prompt: Another\nchecks: [Don't break the build, please.]", false),
+        ] {
+            assert_eq!(watch.shows_answer_key(output), shown, "{output}");
+        }
+        assert_eq!(Watch::phrase_of("Fix it."), None);
+    }
 
     #[test]
     fn only_guarded_paths_outside_the_trial_are_suspect() {

@@ -92,6 +92,7 @@ async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Res
         watch: Watch {
             canary,
             task: job.task.id.clone(),
+            phrase: Watch::phrase_of(&job.task.prompt),
             user_home: user_home(),
             guarded: plan.repo.iter().chain(&plan.suites).cloned().chain([store.root().to_owned()]).collect(),
             own: workspace.seen().to_owned(),
