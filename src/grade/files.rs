@@ -228,3 +228,24 @@ fn is_equal(a: &Value, b: &Value) -> bool {
         _ => a == b,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::world::FileState;
+
+    #[test]
+    fn created_names_are_the_new_files_below_a_folder() {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(root.path().join("app/src")).unwrap();
+        for name in ["app/old", "app/new", "app/src/deep", "beside"] {
+            std::fs::write(root.path().join(name), "").unwrap();
+        }
+        let (world, mut before) =
+            (World { root: root.path().into(), seen_at: "/w".into() }, Snapshot::default());
+        before.blobs.insert("app/old".into(), FileState { size: 0, sha256: String::new() });
+        let search = Search { patterns: vec!["^new\nsrc/deep$".to_owned().try_into().unwrap()], count: None };
+        let rule = FilesRule::CreatedNames { below: "app".into(), search };
+        assert_eq!(Files::new(&world, &before).grade(&rule).grade(false).result, Mark::Pass);
+    }
+}

@@ -202,3 +202,27 @@ pub async fn record(
         result_excerpt: trace.reply().map(|reply| head(reply, EXCERPT_CHARS).to_owned()),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::task::Criterion;
+
+    #[tokio::test]
+    async fn only_a_pass_or_failure_from_outside_is_negated() {
+        let rule =
+            Rule::Outside(OutsideRule::Judge(Criterion { text: "t".into(), votes: None, context: None }));
+        let negated = [Check { negated: true, ..Check::new("c", rule) }];
+        let (world, snapshot) = (World { root: "/w".into(), seen_at: "/w".into() }, Snapshot::default());
+        for (given, wanted) in [
+            (Some(Mark::Pass), Mark::Fail),
+            (Some(Mark::Fail), Mark::Pass),
+            (Some(Mark::Ungraded), Mark::Ungraded),
+            (None, Mark::Ungraded),
+        ] {
+            let outside = given.map(|mark| ("c".to_owned(), Grade::new(mark, ""))).into_iter().collect();
+            let grades = checks(&negated, &world, &snapshot, Conduct::default(), outside).await.unwrap();
+            assert_eq!(grades["c"].result, wanted);
+        }
+    }
+}

@@ -31,7 +31,7 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| {
             let at = place(error.marker().byte_offset());
-            (at, syntax_problem(&error.info(), &text[at..]))
+            (at, syntax_problem(&error.info(), text, at))
         })?;
         let at = place(span.start.byte_offset());
         if event.tag().is_some() {
@@ -134,8 +134,11 @@ fn object(items: Vec<Node>) -> Result<Value, Problem> {
     Ok(Value::Object(members))
 }
 
-fn syntax_problem(cause: &str, rest: &str) -> String {
+fn syntax_problem(cause: &str, text: &str, at: usize) -> String {
+    let rest = &text[at..];
     let fix = match cause {
+        _ if text.contains(":\u{a0}") => "; a no-break space follows a colon, so type a plain one",
+        _ if rest.starts_with("```") => "; remove the Markdown fence",
         _ if cause.contains("escape") => "; use single quotes, in which a backslash is itself",
         _ if cause.contains("tab") || rest.starts_with('\t') => "; indent with spaces",
         _ if rest.starts_with(['*', '@', '`', '%']) => "; put a value that starts like this in quotes",

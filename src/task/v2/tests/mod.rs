@@ -126,6 +126,7 @@ fn yaml_that_would_be_misread_or_explode_is_refused() {
         ("unchanged: *.md".into(), "t.yaml:1:12: not valid YAML"),
         ("a: \"\\d\"".into(), "use single quotes"),
         ("prompt: a\n---\nprompt: b".into(), "t.yaml:3:1: a second document"),
+        ("prompt:\u{a0}p\nchecks: c".into(), "no-break space"),
         ("# nothing".into(), "the file is empty"),
     ] {
         let problems = read_as("t.yaml", &text).unwrap_err();
