@@ -31,7 +31,7 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| {
             let at = place(error.marker().byte_offset());
-            (at, syntax_problem(&error.info(), &text[at..]))
+            (at, syntax_problem(&error.info(), text, at))
         })?;
         let at = place(span.start.byte_offset());
         if event.tag().is_some() {
@@ -41,6 +41,12 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
         let (node, anchor) = match event {
             Event::Scalar { value, style, anchor_id, .. } => {
                 let plain = matches!(style, ScalarStyle::Plain { .. });
+                if plain && !value.is_empty() && is_cut_short(&text[place(span.end.byte_offset())..]) {
+                    return Err((
+                        at,
+                        "YAML drops the `#` in this value and all after it; put the value in quotes".into(),
+                    ));
+                }
                 (Node { at, value: scalar(value.into_owned(), plain) }, anchor_id)
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
@@ -72,6 +78,11 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
         }
     }
     root.ok_or((0, super::EMPTY.into()))
+}
+
+/// Whether what follows a value is more like its rest, as in `Fix bug #12`, than like a comment.
+fn is_cut_short(after: &str) -> bool {
+    after.strip_prefix(" #").is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace()))
 }
 
 fn too_large(at: usize) -> Problem {
@@ -123,8 +134,11 @@ fn object(items: Vec<Node>) -> Result<Value, Problem> {
     Ok(Value::Object(members))
 }
 
-fn syntax_problem(cause: &str, rest: &str) -> String {
+fn syntax_problem(cause: &str, text: &str, at: usize) -> String {
+    let rest = &text[at..];
     let fix = match cause {
+        _ if text.contains(":\u{a0}") => "; a no-break space follows a colon, so type a plain one",
+        _ if rest.starts_with("```") => "; remove the Markdown fence",
         _ if cause.contains("escape") => "; use single quotes, in which a backslash is itself",
         _ if cause.contains("tab") || rest.starts_with('\t') => "; indent with spaces",
         _ if rest.starts_with(['*', '@', '`', '%']) => "; put a value that starts like this in quotes",
