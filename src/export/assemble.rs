@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::catalog::{Catalog, is_for_contributors};
-use super::layout::{Layout, SKILL_FILE, SKILLS, Shape};
+use super::layout::{Layout, Located, SKILL_FILE, SKILLS, Shape};
 use super::manifest::Kind;
 use super::marketplace::MARKETPLACE;
 use super::plugin::{FOLDER_NAME, MANIFEST, spelled};
@@ -46,7 +46,7 @@ pub fn assemble(catalog: &Catalog, layout: &Layout, withheld: &Withheld) -> Resu
     let mut skills: Vec<Placed> = Vec::new();
     for (index, found) in layout.skills.iter().enumerate() {
         let name = spelled(&found.skill.name);
-        let is_namesake = |other: &&super::Located| {
+        let is_namesake = |other: &&Located| {
             other.skill.name == found.skill.name
                 || layout.shape == Shape::Gathered && spelled(&other.skill.name) == name
         };

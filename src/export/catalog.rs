@@ -47,11 +47,10 @@ fn is_decoy(folder: &Path) -> bool {
     let is_sample = |word: String| {
         DECOY_FOLDERS.contains(&word.strip_suffix('s').unwrap_or(&word)) || word.ends_with("-workspace")
     };
-    // `skills/test` is a skill about tests, and `skills/examples/x` is a sample.
+    // `skills/template` is a skill about templates, and `skills/examples/x` is a sample.
     let is_shipped = [SKILLS, "plugins"].contains(&last_name(parent(folder)));
-    let is_template = word(folder).contains("template") && !is_shipped;
-    is_template && is_sample(word(folder).replace("skill", "").replace(['-', '_'], ""))
-        || folder.ancestors().skip(1).map(word).any(is_sample)
+    let is_template = ["template", "skill-template", "template-skill"].contains(&word(folder).as_str());
+    is_template && !is_shipped || folder.ancestors().skip(1).map(word).any(is_sample)
 }
 
 impl Catalog {
@@ -74,7 +73,12 @@ impl Catalog {
 
         let at_root = Layout::of_manifest(&tree, top, Path::new(MANIFEST))?;
         let Marketplace { local: mut plugins, remote } = match tree.json(Path::new(MARKETPLACE))? {
-            Some(Ok(document)) => Marketplace::read(&tree, &document, &skills)?,
+            Some(Ok(document)) if document["plugins"].is_array() => {
+                Marketplace::read(&tree, &document, &skills)?
+            }
+            Some(Ok(_)) if at_root.is_none() => {
+                refuse!("{label} has a {MARKETPLACE} with no \"plugins\" list; add one")
+            }
             Some(Err(why)) if at_root.is_none() => refuse!("{label} {why}"),
             _ => Marketplace::default(),
         };
@@ -100,9 +104,19 @@ impl Catalog {
             }
         }
         let mut catalog = Catalog { tree, plugins, skills, skill_folders, remote };
-        if catalog.plugins.is_empty() {
-            catalog.plugins.extend(catalog.bare()?);
-        }
+        // Beside plugins, `skills/` is one more only if none of them draws on it.
+        let is_apart = |bare: &Layout| {
+            catalog.plugins.iter().all(|plugin| {
+                let is_shipped = |own: &Located| {
+                    bare.skills
+                        .iter()
+                        .any(|found| found.file == own.file || found.skill.name == own.skill.name)
+                };
+                bare.shape != Shape::Gathered && plugin.root != top && !plugin.skills.iter().any(is_shipped)
+            })
+        };
+        let bare = catalog.bare()?.filter(is_apart);
+        catalog.plugins.extend(bare);
         Ok(catalog)
     }
 

@@ -178,10 +178,6 @@ impl Layout {
         !self.bare && (self.name == name || self.listed_as.as_deref() == Some(name))
     }
 
-    pub fn has_skill(&self, name: &str) -> bool {
-        self.skills.iter().any(|found| found.skill.is_named(name))
-    }
-
     /// The same plugin with only some of its skills.
     pub fn narrowed(&self, wanted: impl Fn(&Located) -> bool) -> Layout {
         let skills: Vec<Located> = self.skills.iter().filter(|found| wanted(found)).cloned().collect();

@@ -34,6 +34,7 @@ impl Marketplace {
                     let places = [above, ""].map(|above| tree.real(&joined(Path::new(above), path)?));
                     places.into_iter().flatten().next()
                 }
+                Value::Null => None,
                 source => match own_folder(tree, entry, source, &own)? {
                     Some(folder) => tree.real(&folder),
                     None => {

@@ -1,54 +1,17 @@
-//! Which plugin or skill is meant, and which it is in another ref.
+//! Which plugin or skill is meant.
 
 use std::path::Path;
 
-use super::catalog::{Catalog, is_for_contributors};
+use super::catalog::Catalog;
 use super::layout::{Layout, Located, SKILL_FILE, Shape, joined};
 use super::plugin::MANIFEST;
+use super::subject::Subject;
 use super::tree::{Node, parent, shown};
 use crate::error::{Error, Result, refuse};
 use crate::fs;
-use crate::task::Origin;
 use crate::text::{count, nearest, some_of};
 
 const MAX_CHOICES: usize = 60;
-
-/// What a task is about.
-pub enum Subject<'a> {
-    Skill(&'a Located),
-    /// A skill that this ref lacks.
-    Missing,
-    /// The plugin in this folder.
-    Plugin(&'a Path),
-    Anything,
-}
-
-impl Subject<'_> {
-    /// The skill of `plugin` that it is, or is a part of.
-    pub fn skill_in<'a>(&self, plugin: &'a Layout) -> Option<&'a Located> {
-        let Subject::Skill(subject) = self else { return None };
-        let holds = |own: &&Located| {
-            own.file == subject.file
-                || subject.real.starts_with(&own.real) && !is_for_contributors(&own.real, &subject.real)
-        };
-        plugin
-            .skills
-            .iter()
-            .filter(holds)
-            .max_by_key(|own| (own.file == subject.file, own.real.iter().count()))
-    }
-
-    pub fn fits(&self, plugin: &Layout) -> bool {
-        match self {
-            Subject::Skill(_) => self.skill_in(plugin).is_some(),
-            Subject::Missing => false,
-            Subject::Plugin(root) => {
-                plugin.root == *root || plugin.skills.iter().any(|own| own.path.starts_with(root))
-            }
-            Subject::Anything => true,
-        }
-    }
-}
 
 fn choices(lines: impl Iterator<Item = String>) -> String {
     let lines: Vec<String> = lines.collect();
@@ -58,29 +21,15 @@ fn choices(lines: impl Iterator<Item = String>) -> String {
 }
 
 fn plugin_line(plugin: &Layout) -> String {
-    format!("{}  ({}, {})", plugin.name, shown(&plugin.root), count(plugin.skills.len(), "skill"))
+    format!(
+        "{}  ({}, {})",
+        if plugin.bare { "." } else { &plugin.name },
+        shown(&plugin.root),
+        count(plugin.skills.len(), "skill")
+    )
 }
 
 impl Catalog {
-    pub fn subject(&self, origin: &Origin) -> Subject<'_> {
-        let inside = |path: &Path| path.strip_prefix(&self.tree.source.repo.root).ok().map(Path::to_owned);
-        let folder = origin.skill_folder.as_deref().and_then(inside);
-        let at_folder = folder.as_ref().and_then(|folder| self.tree.real(folder));
-        // The folder is the working tree's, and in a commit the skill may be elsewhere.
-        let found = self.every_skill().find(|found| Some(&found.real) == at_folder.as_ref()).or_else(|| {
-            self.every_skill()
-                .find(|found| origin.skill.as_ref().is_some_and(|name| found.skill.is_named(name)))
-        });
-        let suite = inside(&origin.suite).unwrap_or_default();
-        let roots = self.plugins.iter().map(|plugin| plugin.root.as_path());
-        let root = roots.filter(|root| !root.as_os_str().is_empty() && suite.starts_with(root)).max();
-        match found {
-            Some(skill) => Subject::Skill(skill),
-            None if folder.is_some() => Subject::Missing,
-            None => root.map_or(Subject::Anything, Subject::Plugin),
-        }
-    }
-
     /// Why a ref with no plugin has none.
     pub fn emptiness(&self) -> Error {
         let (label, top) = (&self.tree.label, Path::new(""));
@@ -116,8 +65,9 @@ impl Catalog {
             subjects.iter().filter(|s| self.plugins.iter().any(|plugin| s.fits(plugin))).collect();
         let fitting: Vec<_> =
             self.plugins.iter().filter(|plugin| telling.iter().all(|s| s.fits(plugin))).collect();
-        let at_root =
-            |plugin: &&&Layout| plugin.root.as_os_str().is_empty() && plugin.shape == Shape::Verbatim;
+        let at_root = |plugin: &&&Layout| {
+            plugin.root.as_os_str().is_empty() && (plugin.shape == Shape::Verbatim || plugin.bare)
+        };
         match (&fitting[..], fitting.iter().find(at_root)) {
             ([plugin], _) | (_, Some(plugin)) => Ok((*plugin).clone()),
             _ if self.plugins.is_empty() => Err(self.emptiness()),
@@ -182,7 +132,7 @@ impl Catalog {
     }
 
     /// Just these skills, with the rest of their plugin if they have one.
-    fn holding(&self, skills: Vec<Located>) -> Layout {
+    pub(super) fn holding(&self, skills: Vec<Located>) -> Layout {
         let is_wanted = |own: &Located| skills.iter().any(|skill| skill.file == own.file);
         let has_all =
             |plugin: &&Layout| plugin.skills.iter().filter(|own| is_wanted(own)).count() == skills.len();
@@ -215,43 +165,5 @@ impl Catalog {
             guess.map(|name| format!("did you mean `{name}`? Or ")).unwrap_or_default(),
             choices(plugins.map(plugin_line).chain(skills))
         ))
-    }
-
-    /// What `wanted`, from another ref, is in this one, wherever it has moved. A plugin that was renamed keeps
-    /// its own name, for the caller to refuse. `narrow` is whether it stands for its skills alone.
-    pub fn counterpart(&self, wanted: &Layout, narrow: bool) -> Option<Layout> {
-        let same_skill = |theirs: &Located| {
-            let named = || self.every_skill().filter(|own| own.skill.name == theirs.skill.name);
-            let in_place = || self.every_skill().find(|own| own.path == theirs.path);
-            let in_same_plugin = |own: &&Located| {
-                let mut same = self.plugins.iter().filter(|plugin| plugin.name == wanted.name);
-                same.any(|plugin| plugin.skills.iter().any(|skill| skill.file == own.file))
-            };
-            in_place().or_else(|| named().find(in_same_plugin)).or_else(|| named().next()).cloned()
-        };
-        let same_skills = || {
-            let skills = Layout::gathered(wanted.skills.iter().filter_map(same_skill)).skills;
-            let held = |skills| {
-                if wanted.shape == Shape::Gathered { Layout::gathered(skills) } else { self.holding(skills) }
-            };
-            (!skills.is_empty()).then(|| held(skills).renamed(&wanted.name))
-        };
-        if narrow {
-            return same_skills();
-        }
-        let by_name = |own: &&Layout| own.name == wanted.name;
-        let in_place = |own: &&Layout| own.root == wanted.root;
-        let plugins = || self.plugins.iter();
-        let found = plugins().filter(by_name).find(in_place).or_else(|| plugins().find(by_name));
-        // Entries of a marketplace may share a folder, so there the folder tells nothing.
-        let found = found.or_else(|| {
-            plugins().filter(in_place).find(|own| own.shape != Shape::Listed && wanted.shape != Shape::Listed)
-        });
-        match found {
-            Some(own) if own.bare => Some(own.clone().renamed(&wanted.name)),
-            Some(own) => Some(own.clone()),
-            // The skills may be older than their plugin.
-            None => same_skills().filter(|own| own.bare),
-        }
     }
 }

@@ -1,12 +1,14 @@
 //! Which plugins and tasks a batch is about, and which ref is its base.
 
+mod changed;
+
 use std::collections::BTreeSet;
 
 use super::refs::Ref;
 use super::tell;
 use crate::console;
 use crate::error::{Result, refuse};
-use crate::export::{Catalog, Changes, Export, Layout, Subject, Withheld, assemble, combine, shown};
+use crate::export::{Catalog, Export, Layout, Located, Subject, Withheld, assemble, shown};
 use crate::task::Sourced;
 use crate::text::{count, some_of};
 
@@ -45,7 +47,8 @@ impl<'a> Scope<'a> {
             && catalog.plugins.len() > 1
         {
             let total = count(catalog.plugins.len(), "plugin");
-            console::note(format_args!("plugin: {}, of {total} here; --plugin chooses another", plugin.name));
+            let name = if plugin.bare { "the skills at the root" } else { &plugin.name };
+            console::note(format_args!("plugin: {name}, of {total} here; --plugin chooses another"));
         }
         let (tasks, others): (Vec<_>, Vec<_>) = subjects
             .into_iter()
@@ -82,6 +85,11 @@ impl<'a> Scope<'a> {
         layout.map(|layout| assemble(&base.catalog, &layout, self.withheld)).transpose()
     }
 
+    /// The same, if it could be a base arm.
+    fn comparable(&self, base: &Ref, plugin: &Layout) -> Result<Option<Export>> {
+        Ok(self.earlier(base, plugin)?.filter(|own| own.plugin.name == plugin.name && !own.is_empty()))
+    }
+
     fn found<'r>(self, export: Export, base: Option<(&'r Ref, Export)>) -> Found<'r> {
         Found { export, base, tasks: self.tasks.into_iter().map(|(_, sourced)| sourced).collect() }
     }
@@ -115,8 +123,7 @@ impl<'a> Scope<'a> {
         let mut why = "there is no commit yet".to_owned();
         for base in bases {
             let label = base.label();
-            let earlier =
-                self.earlier(base, plugin)?.filter(|own| own.plugin.name == plugin.name && !own.is_empty());
+            let earlier = self.comparable(base, plugin)?;
             let Some(earlier) = earlier.filter(|earlier| !self.is_all_new(plugin, earlier)) else {
                 why = format!("what the tasks test is new since {label}");
                 break;
@@ -141,106 +148,7 @@ impl<'a> Scope<'a> {
 
     /// Whether every task is about a skill that `earlier` lacks.
     fn is_all_new(&self, plugin: &Layout, earlier: &Export) -> bool {
-        let is_new =
-            |found: &crate::export::Located| !found.skill.names().any(|name| earlier.plugin.has_skill(name));
+        let is_new = |found: &Located| !found.skill.names().any(|name| earlier.plugin.has_skill(name));
         self.tasks.iter().all(|(subject, _)| subject.skill_in(plugin).is_some_and(is_new))
-    }
-
-    /// Only what differs from the first of `bases` in which anything does. `None` if no task is about that.
-    pub fn changed(mut self, bases: &[Ref]) -> Result<Option<Found<'_>>> {
-        let exports = self.plugins.iter().map(|plugin| self.export(plugin)).collect::<Result<Vec<_>>>()?;
-        // With no commit, all is new.
-        let bases: Vec<Option<&Ref>> =
-            if bases.is_empty() { vec![None] } else { bases.iter().map(Some).collect() };
-        for &base in &bases {
-            let mut differing = Vec::new();
-            for (plugin, export) in self.plugins.iter().zip(&exports) {
-                let earlier = base.map(|base| self.earlier(base, plugin)).transpose()?.flatten();
-                let earlier = earlier.filter(|own| own.plugin.name == plugin.name && !own.is_empty());
-                let changes = Changes::between(earlier.as_ref(), export);
-                differing.extend((!changes.is_empty()).then_some((plugin, changes, export, earlier)));
-            }
-            if differing.is_empty() {
-                continue;
-            }
-            let label = base.map_or("an empty repository", Ref::label);
-            for (plugin, changes, ..) in &differing {
-                console::note(tell::changes(plugin, changes, label));
-            }
-            let total = self.tasks.len();
-            self.tasks.retain(|(subject, _)| {
-                differing.iter().any(|(plugin, changes, ..)| selects(subject, plugin, changes))
-            });
-            differing.retain(|(plugin, changes, ..)| {
-                self.tasks.iter().any(|(subject, _)| selects(subject, plugin, changes))
-            });
-            if self.tasks.is_empty() {
-                console::note("no skill that changed has a suite, so there is nothing to run");
-                return Ok(None);
-            }
-            let suites: BTreeSet<_> = self.tasks.iter().map(|(_, sourced)| &sourced.origin.suite).collect();
-            let root = &self.catalog.tree.source.repo.root;
-            let suites: Vec<String> =
-                suites.iter().map(|suite| shown(suite.strip_prefix(root).unwrap_or(suite))).collect();
-            console::note(format_args!(
-                "selected {} of {}, in {}",
-                self.tasks.len(),
-                count(total, "task"),
-                some_of(&suites)
-            ));
-
-            let earlier: Vec<Export> = differing.iter().filter_map(|(.., earlier)| earlier.clone()).collect();
-            let base = base.filter(|_| !earlier.is_empty());
-            let (export, base) = match &differing[..] {
-                [(plugin, _, export, earlier)] => {
-                    let earlier = earlier.clone().filter(|earlier| !self.is_all_new(plugin, earlier));
-                    ((*export).clone(), base.zip(earlier))
-                }
-                _ => {
-                    let later: Vec<Export> =
-                        differing.iter().map(|(_, _, export, _)| (*export).clone()).collect();
-                    self.vet_commands(&later)?;
-                    let base =
-                        base.map(|base| combine(&base.catalog.tree, &earlier).map(|export| (base, export)));
-                    (combine(&self.catalog.tree, &later)?, base.transpose()?)
-                }
-            };
-            console::note(match base {
-                Some(_) => format!("comparing {} with {label}", self.catalog.tree.label),
-                None => format!("comparing with no plugin (off): what the tasks test is new since {label}"),
-            });
-            return Ok(Some(self.found(export, base)));
-        }
-        let labels: Vec<&str> = bases.iter().flatten().map(|base| base.label()).collect();
-        console::note(format_args!(
-            "no skill with a suite has changed: {} does not differ from {}, so there is nothing to run",
-            self.catalog.tree.label,
-            labels.join(" or ")
-        ));
-        Ok(None)
-    }
-
-    /// Plugins that share an arm lose their own names.
-    fn vet_commands(&self, exports: &[Export]) -> Result<()> {
-        for (_, Sourced { task, .. }) in &self.tasks {
-            let prefix =
-                task.slash_command().and_then(|command| command.split_once(':')).map(|(plugin, _)| plugin);
-            if let Some(name) = prefix.filter(|name| exports.iter().any(|export| export.plugin.name == *name))
-            {
-                refuse!(
-                    "the prompt of {} starts with a command of the plugin {name}, which loses its name when several plugins share an arm; test them apart, with --changed --plugin NAME",
-                    task.id
-                );
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Whether these changes to `plugin` bear on a task.
-fn selects(subject: &Subject, plugin: &Layout, changes: &Changes) -> bool {
-    match subject.skill_in(plugin) {
-        Some(own) => !changes.shared.is_empty() || changes.skills.contains(&own.skill.name),
-        None => subject.fits(plugin),
     }
 }

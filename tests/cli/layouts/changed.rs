@@ -68,3 +68,14 @@ fn the_plugins_that_changed_share_an_arm() {
     repo.sh("rm -r two/skills/b; mkdir two/bin; touch two/bin/tool");
     repo.own_plan("--changed").exits(2).says("the plugin two has bin");
 }
+
+#[test]
+fn a_plugin_inside_another_is_not_its_shared_file() {
+    let repo = with_suites("skills/a extras/p/skills/b");
+    repo.plugin("extras/p", "p");
+    assert_eq!(arms(repo.plan("").says("the skills at the root, of 2 plugins")), "off() candidate(a)");
+    repo.own_plan("").exits(2).says("p  (extras/p, 1 skill)");
+    repo.commit();
+    repo.edit("extras/p/skills/b");
+    assert_eq!(prompts(repo.own_plan("--changed")), "b");
+}

@@ -187,3 +187,43 @@ fn a_plugin_that_exports_no_skill_stops_the_batch() {
     repo.put("commands/go.md", "Go.");
     repo.plan("").exits(0).says("in candidate, no skill");
 }
+
+#[test]
+fn a_marketplace_reads_alike_however_it_was_saved_and_a_wrong_one_is_named() {
+    let repo = Repo::new("skills/a skills/b");
+    let file = "repo/.claude-plugin/marketplace.json";
+    let text =
+        "\u{feff}\r\n{\"plugins\": [{\"name\": \"p\", \"source\": \".\", \"skills\": \"skills/a\"}]}\r\n";
+    for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        repo.write(file, bytes);
+        assert_eq!(arms(repo.plan("")), "off() candidate(a)");
+    }
+    for (text, says) in [
+        ("{", "not valid JSON"),
+        (&"[".repeat(10_000), "not valid JSON"),
+        (r#"{"plugins": {}}"#, "no \"plugins\" list"),
+        (r#"{"plugins": [{"name": "p", "source": "../tasks"}]}"#, "is not in the repository"),
+        (r#"{"plugins": [{"name": "p"}]}"#, "is not in the repository"),
+    ] {
+        repo.write(file, text);
+        repo.plan("--plugin p").exits(2).says("marketplace.json").says(says);
+    }
+}
+
+#[test]
+fn any_manifest_gives_a_plan_or_a_refusal() {
+    let repo = Repo::new("skills/a p/skills/b");
+    let values = json!([null, 1, "", ".", "./p", "../..", "/", "skills/a", ["./skills", 2], {}, { "path": "p", "url": "u" }, { "x": [1, { "hooks": 3 }] }]);
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut entry = |name: &str| -> Value {
+        let keys = ["source", "skills", "agents", "commands", "hooks", "mcpServers", "strict"];
+        let fields = keys.map(|key| (key, random.choice(values.as_array().unwrap()).unwrap().clone()));
+        fields.into_iter().chain([("name", name.into())]).collect()
+    };
+    for round in 0..16 {
+        repo.marketplace(json!([entry("p"), entry("q")]));
+        repo.put("p/plugin.json", entry("p"));
+        let ran = repo.plan(["--changed", "--plugin p"][round % 2]);
+        assert!(matches!(ran.code, Some(0 | 2)), "{ran:?}");
+    }
+}
