@@ -18,6 +18,7 @@ mod money;
 mod regrade;
 mod script;
 mod secrets;
+mod shares;
 mod structure;
 mod supervision;
 #[path = "../support/mod.rs"]
