@@ -159,6 +159,7 @@ pub async fn equip(
     interrupts: &Interrupts,
 ) -> Result<Equipment> {
     let judge = plan.judge_in_use().filter(|_| asks);
+    warning(plan).filter(|_| asks).into_iter().for_each(console::warn);
     let by_agent = judge.as_ref().is_some_and(|judge| judge.url.is_none());
     let foreign = "this batch was not run here by you, so";
     if !own

@@ -50,3 +50,14 @@ fn flags_that_cannot_work_are_refused() {
     }
     assert!(endpoint.keys().is_empty() && !lab.path("out").exists());
 }
+
+#[test]
+fn with_no_changed_skill_nothing_is_called_or_written() {
+    let (lab, endpoint) = (lab_with(&[], json!(["Fine"])), Endpoint::start(Request::fairly));
+    for command in ["run", "plan"] {
+        let args = format!("{command} --changed --base candidate --json {}", endpoint.flags());
+        let said = lab.run(&args).exits(0).json();
+        assert!(said["runs"] == 0 && said["nothing_to_run"].is_string());
+    }
+    assert!(endpoint.keys().is_empty() && !lab.path("out").exists() && !lab.path("home/.local").exists());
+}
