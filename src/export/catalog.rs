@@ -142,7 +142,7 @@ impl Catalog {
         }
         let (mut hidden, mut skills): (Vec<_>, Vec<_>) =
             self.outermost(top).cloned().partition(|found| is_for_contributors(top, &found.path));
-        if skills.is_empty() {
+        if skills.is_empty() && self.remote.is_empty() {
             // Each agent's folder may hold its own copy of one skill.
             hidden.sort_by_key(|found| (found.skill.name.clone(), !found.path.starts_with(".claude")));
             hidden.dedup_by(|a, b| a.skill.name == b.skill.name);

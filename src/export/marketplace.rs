@@ -54,7 +54,10 @@ impl Marketplace {
                 }
             };
             layout.listed_as = Some(name.to_owned());
-            marketplace.local.push(layout);
+            // One plugin may be listed twice, say for a stable branch and a newer one.
+            let is_new =
+                marketplace.local.iter().all(|known| known.name != layout.name || known.root != layout.root);
+            marketplace.local.extend(is_new.then_some(layout));
         }
         Ok(marketplace)
     }

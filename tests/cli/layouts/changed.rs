@@ -79,3 +79,20 @@ fn a_plugin_inside_another_is_not_its_shared_file() {
     repo.edit("extras/p/skills/b");
     assert_eq!(prompts(repo.own_plan("--changed")), "b");
 }
+
+#[test]
+fn a_skill_in_two_plugins_is_installed_once() {
+    let repo = with_suites("skills/a skills/b");
+    let entry = |name, skills| json!({ "name": name, "source": "./", "skills": skills });
+    repo.marketplace(json!([
+        entry("all", "./skills"),
+        entry("one", "./skills/a"),
+        entry("one", "./skills/a")
+    ]));
+    repo.commit();
+    repo.edit("skills/a");
+    assert_eq!(arms(repo.own_plan("--changed --plugin one")), "base(a) candidate(a)");
+    assert_eq!(arms(repo.own_plan("--changed")), "base(a) candidate(a)");
+    repo.edit("skills/b");
+    assert_eq!(arms(repo.own_plan("--changed")), "base(a b) candidate(a b)");
+}

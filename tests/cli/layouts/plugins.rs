@@ -90,7 +90,7 @@ fn a_marketplace_entry_loads_only_its_own_list() {
 
 #[test]
 fn a_marketplace_of_remote_sources_has_nothing_to_test() {
-    let repo = Repo::new("");
+    let repo = Repo::new(".claude/skills/release");
     repo.marketplace(json!([
         { "name": "far", "source": { "source": "url", "url": "https://example.invalid/far.git" } },
         { "name": "away", "source": { "source": "npm", "package": "away" } },

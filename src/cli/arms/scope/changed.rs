@@ -1,5 +1,6 @@
 //! `--changed`: only the tasks that a change bears on.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -36,9 +37,23 @@ impl Scope<'_> {
             self.tasks.retain(|(subject, _)| {
                 differing.iter().any(|(plugin, changes, ..)| selects(subject, plugin, changes))
             });
-            differing.retain(|(plugin, changes, ..)| {
-                self.tasks.iter().any(|(subject, _)| selects(subject, plugin, changes))
+            // A bundle may list the skills of other plugins, so take only as many as the tasks need.
+            let selected = |plugin, changes: &Changes| -> BTreeSet<usize> {
+                (0..self.tasks.len())
+                    .filter(|&index| selects(&self.tasks[index].0, plugin, changes))
+                    .collect()
+            };
+            differing.sort_by_cached_key(|(plugin, changes, ..)| {
+                (Reverse(selected(plugin, changes).len()), plugin.skills.len())
             });
+            let (mut covered, has_general) =
+                (BTreeSet::new(), self.tasks.iter().any(|(subject, _)| matches!(subject, Subject::Anything)));
+            differing.retain(|(plugin, changes, ..)| {
+                let before = covered.len();
+                covered.extend(selected(plugin, changes));
+                has_general || covered.len() > before
+            });
+            differing.sort_by_key(|(plugin, ..)| &plugin.name);
             if self.tasks.is_empty() {
                 console::note("no skill that changed has a suite, so there is nothing to run");
                 return Ok(None);
