@@ -25,7 +25,7 @@ pub fn score(task: &Task, record: &Record) -> Score {
     };
     let [passed, unknown, failed] = [Mark::Pass, Mark::Ungraded, Mark::Fail].map(weight);
     let all = passed + unknown + failed;
-    if all > 0.0 { Score(passed / all, (passed + unknown) / all) } else { Score::default() }
+    if all > 0.0 { Score(passed / all, (passed + unknown) / all) } else { record.passed.into() }
 }
 
 /// `samples` are of `tasks`, in the same order.

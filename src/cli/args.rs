@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::design::{Gate, Percent};
 use crate::plan::{BASE, CANDIDATE, OFF};
 use crate::sandbox::Rung;
-use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS};
+use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS, Scoring};
 
 const GROUPS: [(&str, &[&str]); 5] = [
     ("Start", &["demo"]),
@@ -64,17 +64,17 @@ pub struct Flags {
     /// The repository with the plugin [default: the enclosing one]
     #[arg(long, value_name = "DIR", help_heading = "What to compare")]
     pub repo: Option<PathBuf>,
-    /// The ref before the change
+    /// The ref before the change [default: HEAD, or else where the branch started]
     #[arg(long, value_name = "REF", help_heading = "What to compare", value_parser = NonEmptyStringValueParser::new())]
     pub base: Option<String>,
     /// The ref after the change; `.` is the working tree
     #[arg(long, value_name = "REF", help_heading = "What to compare", value_parser = NonEmptyStringValueParser::new())]
     pub candidate: Option<String>,
-    /// The arms [default: base,candidate, or off,candidate with no --base; all three with no command]
+    /// The arms [default: base,candidate, or off,candidate if there is no base; all three with no command]
     #[arg(long, value_name = "LIST", help_heading = "What to compare", value_delimiter = ',', action = clap::ArgAction::Set)]
     #[arg(value_parser = PossibleValuesParser::new([OFF, BASE, CANDIDATE]), hide_possible_values = true)]
     pub arms: Vec<String>,
-    /// A folder or file of tasks; may repeat [default: eval/paired-tasks in the repository]
+    /// A folder or file of tasks; may repeat [default: eval/paired-tasks, or else every suite in the repository]
     #[arg(long, visible_alias = "suite", value_name = "PATH", help_heading = "What to compare")]
     pub tasks_dir: Vec<PathBuf>,
     /// Only the tasks with these ids
@@ -98,8 +98,8 @@ pub struct Flags {
     #[arg(long, help_heading = "The verdict")]
     pub fixed: bool,
     /// What a trial scores: 1 if all its checks pass, or the share that do [default: each suite's]
-    #[arg(long, value_name = "HOW", help_heading = "The verdict", value_parser = ["all", "share"])]
-    pub scoring: Option<String>,
+    #[arg(long, value_name = "HOW", help_heading = "The verdict", value_parser = PossibleValuesParser::new(["all", "share"]).map(|how| if how == "all" { Scoring::All } else { Scoring::Share }))]
+    pub scoring: Option<Scoring>,
     /// The tasks that the change is aimed at; the others are only screened for a loss
     #[arg(
         long,

@@ -14,12 +14,12 @@ use crate::error::{Error, IoContext, Result, refuse};
 use crate::text::{decode, nearest, one_line};
 use crate::{console, fs};
 
-pub const FILE: &str = "pairtrial.toml";
+const FILE: &str = "pairtrial.toml";
 const MAX_BYTES: u64 = 64 << 10;
 
 /// What a stranger's repository may set. Any other flag could run a program, open the sandbox or
 /// move a secret, so a flag that is added later needs `--trust-config` until it is listed here.
-const SAFE: [&str; 29] = [
+const SAFE: [&str; 32] = [
     "arms",
     "base",
     "candidate",
@@ -30,7 +30,9 @@ const SAFE: [&str; 29] = [
     "fixed",
     "gate",
     "jobs",
+    "judge-input-kb",
     "judge-model",
+    "judge-price",
     "judge-timeout",
     "judge-votes",
     "match",
@@ -40,6 +42,7 @@ const SAFE: [&str; 29] = [
     "max-total-usd",
     "model",
     "plugin",
+    "prompt-var",
     "samples",
     "scoring",
     "skip-unsupported",
@@ -227,7 +230,12 @@ pub fn command_line() -> Result<Cli> {
         let overruled =
             |other: &Arg| is_given(other) && (other == arg || clashes(arg, other) || clashes(other, arg));
         let regrading = name == "regrade" || has("regrade");
-        if command.get_arguments().any(overruled) || regrading && !setting.flag.contains("judge") {
+        // `tasks PATH` names its suites as the flag would.
+        let named = setting.flag == "tasks-dir" && command.get_positionals().any(is_given);
+        if named || command.get_arguments().any(overruled) || regrading && !setting.flag.contains("judge") {
+            continue;
+        } else if !setting.safe && !has("trust-config") && name == "tasks" {
+            // Listing needs none of these.
             continue;
         } else if !setting.safe && !has("trust-config") {
             refused.push(format!(

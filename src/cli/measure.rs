@@ -41,15 +41,17 @@ pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<
     };
     let problems = oracle::prove(&tasks, &Host::new(&setting, interrupts)?).await?;
     problems.iter().for_each(|problem| console::note(format_args!("oracle: {problem}")));
+    let unproven = oracle::unproven(&tasks);
+    unproven.iter().for_each(|line| console::note(format_args!("unproven: {line}")));
     if form == Form::Command {
-        let trajectories = tasks.iter().map(|sourced| 1 + sourced.task.oracle.bad.len()).sum();
+        let trajectories = tasks.iter().map(|sourced| sourced.task.oracle.trajectories()).sum();
         let counts = [(tasks.len(), "task"), (trajectories, "trajectory"), (problems.len(), "problem")];
         console::note(counts.map(|(n, noun)| count(n, noun)).join(", "));
     }
     console::result(&match problems.len() {
-        _ if flags.json => {
-            fs::to_json(&json!({ "format": 1, "ok": problems.is_empty(), "problems": problems }))?
-        }
+        _ if flags.json => fs::to_json(
+            &json!({ "format": 1, "ok": problems.is_empty(), "problems": problems, "unproven": unproven }),
+        )?,
         0 => "paired_eval_oracles_ok".to_owned(),
         failed => format!("paired_eval_oracles_failed {failed}"),
     })?;
@@ -98,7 +100,13 @@ pub async fn plan(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<E
         judge.waiting_trials = batch.trials_to_judge(&interrupts).await?;
     }
     console::result(&match flags.json {
-        true => fs::to_json(&report::plan_json(plan, &tasks, batch.store.root(), &outlook, &warnings))?,
+        true => fs::to_json(&report::plan_json(
+            plan,
+            super::tasks::to_json(&tasks),
+            batch.store.root(),
+            &outlook,
+            &warnings,
+        ))?,
         false => report::plan_text(plan, batch.store.root(), to_do, &outlook),
     })?;
     Ok(Exit::Done)

@@ -94,6 +94,7 @@ pub async fn regrade(store: Store, flags: &Flags, how: Show, interrupts: &Interr
     let tasks = super::suites::corrected(flags, &batch.plan)?;
     let was =
         fs::read(&batch.store.analysis()).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    batch.plan.scoring = flags.scoring.or(batch.plan.scoring);
     batch.plan.correct_checks(&tasks)?;
     batch.plan.set_hook_output(flags.expect_hook_output.clone());
     flags.judge.apply(&mut batch.plan)?;

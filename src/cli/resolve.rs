@@ -115,16 +115,19 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<O
         Err(_) if flags.repo.is_none() && flags.out.is_some() && !needed => None,
         found => Some(found?),
     };
-    let (suites, mut tasks) = suites::tasks(flags)?;
+    let (suites, mut tasks) = suites::found(flags)?;
     for Sourced { task, .. } in &mut tasks {
         task.samples = if flags.smoke { 1 } else { flags.samples.unwrap_or(task.samples) };
         task.timeout_seconds = flags.timeout.unwrap_or(task.timeout_seconds);
+        task.scoring = flags.scoring.unwrap_or(task.scoring);
     }
 
     let Chosen { arms, exports, tasks } = arms::choose(flags, form, repo.as_ref(), &suites, tasks)?;
     if tasks.is_empty() {
         return Ok(None);
     }
+    // Only now, so that a flaw in the suite of another plugin stops nothing.
+    let tasks = suites::runnable(flags, tasks)?;
 
     let agent = Agent {
         kind: Kind::Claude,
@@ -136,6 +139,7 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<O
         repo: repo.as_ref().map(|repo| repo.root.clone()),
         suites,
         design: design::wanted(flags, form, &tasks)?,
+        scoring: flags.scoring,
         expect_hook_output: flags.expect_hook_output.clone(),
         max_total_usd: flags.max_total_usd,
         runner: runner(flags, Runner::default())?,
@@ -160,7 +164,7 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<O
         );
     }
     let mut batch = Batch::for_plan(store, plan, access)?;
-    batch.plan.set_samples(flags.samples)?;
+    batch.plan.set_samples(flags.samples.filter(|_| !flags.samples_is_default))?;
     flags.judge.apply(&mut batch.plan)?;
     if batch.is_new() {
         batch.plan.max_total_usd =
@@ -230,6 +234,7 @@ fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) -> R
         ("--candidate", same_ref(CANDIDATE, &flags.candidate)),
         ("--arms", same_set(&flags.arms, plan.arms.len(), &|name| plan.arm(name).is_some())),
         ("--tasks", same_set(&flags.tasks, plan.tasks.len(), &|id| plan.task(id).is_some())),
+        ("--match or --tag", plan.tasks.iter().all(|task| flags.suites.admits(task))),
         ("--sandbox", contain::asked(flags).is_none_or(|rung| rung == plan.sandbox)),
         ("--plugin-mcp", !flags.layout.plugin_mcp || plan.plugin_mcp),
         ("--plugin-writable", !flags.plugin_writable || plan.plugin_writable),
@@ -244,6 +249,8 @@ fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) -> R
             "{flag} differs from the batch's frozen plan; leave it out, or leave out --resume to start a new batch"
         );
     }
+    plan.scoring = flags.scoring.or(plan.scoring);
+    plan.correct_checks(&plan.tasks.clone())?;
     plan.set_samples(flags.samples)?;
     plan.set_cap(flags.max_total_usd);
     flags.judge.apply(plan)?;

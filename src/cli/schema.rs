@@ -17,11 +17,14 @@ pub struct SchemaFlags {
 enum Name {
     /// A version 2 task file, in YAML or JSON
     Task,
+    /// pairtrial.toml
+    Config,
 }
 
 pub fn run(flags: &SchemaFlags) -> Result<Exit> {
     let schema = match flags.name {
         Name::Task => task::v2::schema(),
+        Name::Config => super::config::schema(),
     };
     console::result(&fs::to_json(&schema)?).map(|()| Exit::Done)
 }

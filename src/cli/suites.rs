@@ -42,6 +42,17 @@ impl SuiteFlags {
         Options { prompt_var: self.prompt_var.clone() }
     }
 
+    /// Whether a task of a frozen plan, which no longer knows its file, could have been selected.
+    pub fn admits(&self, task: &Task) -> bool {
+        (self.matches.is_empty()
+            || self.matches.iter().any(|text| task.id.contains(text) || text.contains(['/', '.'])))
+            && self.has_tag(task)
+    }
+
+    fn has_tag(&self, task: &Task) -> bool {
+        self.tags.is_empty() || tags(task).iter().any(|own| self.tags.iter().any(|tag| own == tag.trim()))
+    }
+
     /// A task must have one of the ids, one of the texts and one of the tags, where any are given.
     fn select(&self, tasks: Vec<Sourced>, ids: &[String]) -> Result<Vec<Sourced>> {
         let ids: Vec<String> = ids.iter().map(|id| id.trim().to_owned()).collect();
@@ -50,9 +61,7 @@ impl SuiteFlags {
         let total = tasks.len();
         tasks.retain(|Sourced { source, task, .. }| {
             let has_text = |text: &String| task.id.contains(text) || source.contains(text);
-            let has_tag = |tag: &String| tags(task).iter().any(|own| own == tag.trim());
-            (self.matches.is_empty() || self.matches.iter().any(has_text))
-                && (self.tags.is_empty() || self.tags.iter().any(has_tag))
+            (self.matches.is_empty() || self.matches.iter().any(has_text)) && self.has_tag(task)
         });
         if tasks.is_empty() {
             let given = [("--match", &self.matches), ("--tag", &self.tags)].into_iter();

@@ -59,7 +59,8 @@ impl Look {
     /// What decides. With passes and failures there are so few results that the exact p would waste
     /// power, and this is the mid-p. Shares have many, and there the mid-p can err too often.
     pub fn p(&self) -> f64 {
-        let partial = self.tasks.iter().flat_map(|counts| &counts.0).any(|cell| !cell.scored.partial.is_empty());
+        let partial =
+            self.tasks.iter().flat_map(|counts| &counts.0).any(|cell| !cell.scored.partial.is_empty());
         self.lead.map_or(1.0, |(_, tails)| if partial { tails.p_exact() } else { tails.p_mid() })
     }
 

@@ -143,7 +143,9 @@ pub async fn record(
     let any = |mark| task.checks.iter().any(|check| !check.unscored && grades[&check.id].result == mark);
     let passed = match validity.outcome {
         Outcome::Graded if any(Mark::Fail) => Some(false),
-        Outcome::Graded => (any(Mark::Pass) && !any(Mark::Ungraded)).then_some(true),
+        Outcome::Graded => {
+            (task.checks.iter().any(|check| !check.unscored) && !any(Mark::Ungraded)).then_some(true)
+        }
         Outcome::Limit => Some(false),
         Outcome::Contaminated | Outcome::Infrastructure => None,
     };

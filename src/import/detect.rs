@@ -127,6 +127,9 @@ pub fn is_suite_part(path: &Path, bytes: &[u8]) -> bool {
     if name.ends_with(".md") {
         let is_grader = folders().next_back() == Some("graders");
         return (name == "prompt.md" || is_grader) && in_evals() || is_grader && is_typed_grader(bytes);
+    } else if path == Path::new("pairtrial.toml") {
+        // It says where the suites are, and an edit to it is no change to a skill.
+        return true;
     } else if name == "task.toml" {
         return says("[verifier]");
     } else if !is_data(path) {

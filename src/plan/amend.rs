@@ -114,6 +114,7 @@ impl Plan {
     /// that forgetting a flag lifts no cap.
     pub fn amend_to(&mut self, wanted: Plan) -> Result<()> {
         self.add_rounds(|task| wanted.task(&task.id).map_or(0, |task| task.samples));
+        self.scoring = wanted.scoring.or(self.scoring);
         self.correct_checks(&wanted.tasks)?;
         self.set_design(wanted.design)?;
         self.set_hook_output(wanted.expect_hook_output);
@@ -204,8 +205,9 @@ impl Plan {
             changed.sort();
             changed.dedup();
             changed.extend((frozen.reference != new.reference).then(|| "(reference)".to_owned()));
-            changed.extend((frozen.scoring != new.scoring).then(|| "(scoring)".to_owned()));
-            (frozen.reference, frozen.scoring) = (new.reference.clone(), new.scoring);
+            let scoring = self.scoring.unwrap_or(new.scoring);
+            changed.extend((frozen.scoring != scoring).then(|| "(scoring)".to_owned()));
+            (frozen.reference, frozen.scoring) = (new.reference.clone(), scoring);
             if !changed.is_empty() {
                 changes.push(Change::Checks { task: frozen.id.clone(), changed, before });
             }

@@ -18,7 +18,7 @@ use crate::export::{Export, Plugin};
 use crate::fs::Stored;
 use crate::id::{self, sha256};
 use crate::sandbox::{Limits, Rung};
-use crate::task::Task;
+use crate::task::{Scoring, Task};
 
 pub const OFF: &str = "off";
 pub const BASE: &str = "base";
@@ -50,6 +50,9 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     #[serde(default)]
     pub design: Design,
+    /// What the user chose in the place of each task's own.
+    #[serde(default)]
+    pub scoring: Option<Scoring>,
     /// Set once a check needs it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub judge: Option<JudgeSettings>,
@@ -157,6 +160,7 @@ impl Plan {
             arms,
             tasks,
             design: Design::default(),
+            scoring: None,
             judge: None,
             expect_hook_output: None,
             max_total_usd: None,

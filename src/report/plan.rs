@@ -9,7 +9,6 @@ use super::table::Table;
 use crate::analysis::{Outlook, caught};
 use crate::design::{Gate, Stopping};
 use crate::plan::{Arm, Plan};
-use crate::task::Sourced;
 use crate::text::{count, inert, some_of, usd};
 
 fn skills(arm: &Arm) -> Vec<&str> {
@@ -167,16 +166,11 @@ pub fn plan_text(plan: &Plan, out: &Path, to_do: usize, outlook: &Outlook) -> St
 
 pub fn plan_json(
     plan: &Plan,
-    tasks: &[Sourced],
+    tasks: Vec<Value>,
     out: &Path,
     outlook: &Outlook,
     warnings: &[String],
 ) -> Value {
-    let task = |Sourced { source, task, .. }: &Sourced| {
-        let checks: Vec<Value> =
-            task.checks.iter().map(|check| json!({ "id": check.id, "kind": check.rule.kind() })).collect();
-        json!({ "id": task.id, "source": source, "prompt": task.prompt, "checks": checks, "unsupported": [] })
-    };
     let arm = |arm: &Arm| {
         let export = arm.export.as_ref();
         let (reference, commit) = (export.map(|e| &e.reference), export.and_then(|e| e.commit.as_ref()));
@@ -186,7 +180,7 @@ pub fn plan_json(
         "format": 1,
         "runs": plan.schedule().len(),
         "arms": plan.arms.iter().map(arm).collect::<Map<_, _>>(),
-        "tasks": tasks.iter().map(task).collect::<Vec<_>>(),
+        "tasks": tasks,
         "out": out,
         "outlook": outlook,
         "warnings": warnings,

@@ -141,7 +141,6 @@ fn bad_flags_are_refused_before_anything_is_made() {
         lab.run(args).exits(2).says(says);
     }
     lab.bare("--candidate candidate --suite ../tasks").finish().exits(2).says("add --base REF");
-    lab.bare("run --suite ../tasks").finish().exits(2).says("say what to compare");
     assert!(!lab.path("out").exists() && !lab.path("calibrations").exists());
 }
 

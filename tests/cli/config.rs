@@ -91,3 +91,13 @@ fn every_problem_is_named_with_its_place() {
         json!("boolean")
     );
 }
+
+#[test]
+fn the_file_is_no_part_of_an_arm_and_check_lists_what_nothing_proves() {
+    let lab = with_config("suite = \"six.yaml\"");
+    lab.write("repo/six.yaml", "prompt: Say hello.\nchecks:\n  - reply_contains: hello\n");
+    lab.sh("rm -r suite");
+    lab.bare("plan --base HEAD").finish().exits(0).says("noise control");
+    let ran = lab.bare("check --json").finish().exits(0).says("unproven: ");
+    has(ran.json()["unproven"][0].as_str().unwrap(), "reply_contains_hello");
+}

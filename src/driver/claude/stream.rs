@@ -66,10 +66,15 @@ fn session(init: &Value) -> Session {
     let installed =
         |all: &Vec<Value>| all.iter().filter(|item| item["path"] != "builtin").map(plugin).collect();
     let error = |item: &Value| item["message"].as_str().map_or_else(|| item.to_string(), String::from);
+    let is_dead =
+        |server: &&Value| server["status"] == "failed" && string(&server["name"]).starts_with("plugin:");
+    let dead_servers = items(&init["mcp_servers"]).iter().filter(is_dead);
+    let dead_servers =
+        dead_servers.map(|server| format!("the MCP server {} failed to start", string(&server["name"])));
     Session {
         model: init["model"].as_str().map(String::from),
         plugins: init["plugins"].as_array().and_then(installed),
-        plugin_errors: items(&init["plugin_errors"]).iter().map(error).collect(),
+        plugin_errors: items(&init["plugin_errors"]).iter().map(error).chain(dead_servers).collect(),
         skills: names("skills"),
         mcp_servers: names("mcp_servers"),
     }

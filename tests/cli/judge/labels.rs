@@ -5,7 +5,8 @@ use crate::script::pick;
 
 /// Two rounds in which the judge passes `clear`, beside a check that needs no judge.
 fn judged_batch() -> Lab {
-    let lab = lab_with(&["true"], json!([judged("clear", "It is clear."), { "id": "quiet", "path_absent": "x" }]));
+    let lab =
+        lab_with(&["true"], json!([judged("clear", "It is clear."), { "id": "quiet", "path_absent": "x" }]));
     stand_in_judges(&lab);
     lab.run("run --fixed --samples 2").exits(0);
     lab
@@ -20,14 +21,18 @@ fn labels_are_upserted_and_the_judge_is_held_to_them() {
     let lab = judged_batch();
     annotate(&lab, "--agreement").exits(2).says("there are no labels");
     annotate(&lab, "t/base/1 --assertion clear=fail").exits(0).prints("Added");
-    let again = "../out/runs/t/base/1 --assertion clear=pass:0.9 --assertion quiet=fail --split test --tag b,test,b";
+    let again =
+        "../out/runs/t/base/1 --assertion clear=pass:0.9 --assertion quiet=fail --split test --tag b,test,b";
     annotate(&lab, again).exits(0).prints("Replaced");
     annotate(&lab, "../out t/base/2 --assertion clear=pass --label pass").exits(0);
     annotate(&lab, "t/candidate/1 --assertion clear=fail --label fail --feedback 'too long'").exits(0);
 
     let labels = lab.json("out/labels.json")["labels"].clone();
     assert_eq!(labels.as_array().unwrap().len(), 3);
-    assert_eq!(pick(&labels[0], "runDir tags expected/assertions/0/score"), json!(["runs/t/base/1", ["test", "b"], 0.9]));
+    assert_eq!(
+        pick(&labels[0], "runDir tags expected/assertions/0/score"),
+        json!(["runs/t/base/1", ["test", "b"], 0.9])
+    );
     let report = annotate(&lab, "--agreement --json").exits(0).json();
     let keys = "checks/agreed checks/of checks/wrongly_passed checks/kappa trials/agreed trials/of";
     assert_eq!(pick(&report["sources"]["synthetic"], keys), json!([2, 3, 1, 0.0, 1, 2]));
@@ -54,7 +59,9 @@ fn a_bad_label_is_refused_and_loses_none() {
     ] {
         annotate(&lab, &format!("{args} --out sets/all.json")).exits(2).says(says);
     }
-    annotate(&lab, "t/base/1 --label pass --out README.md").exits(2).says("README.md is not a file of labels");
+    annotate(&lab, "t/base/1 --label pass --out README.md")
+        .exits(2)
+        .says("README.md is not a file of labels");
     assert_eq!((lab.read("repo/sets/all.json"), lab.read("repo/README.md")), (before, "# tidy\n".to_owned()));
 }
 

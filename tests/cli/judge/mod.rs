@@ -3,6 +3,7 @@
 mod endpoint;
 mod failures;
 mod grading;
+mod labels;
 mod money;
 mod sight;
 mod trust;
