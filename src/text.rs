@@ -91,7 +91,7 @@ pub fn usd(amount: f64) -> String {
 
 /// A difference of two shares, in points and with its sign.
 pub fn points(difference: f64) -> String {
-    if difference.abs() < 0.0005 { "0".to_owned() } else { format!("{:+.1}", difference * 100.0) }
+    if difference.abs() < 1e-10 { "0".to_owned() } else { format!("{:+.1}", difference * 100.0) }
 }
 
 /// `-3.0 to +27.5`.
