@@ -23,9 +23,10 @@ pub use self::gate::{GateResult, caught};
 use self::judged::Judged;
 pub use self::outlook::{Earlier, Outlook, Prospects};
 use crate::fs::Stored;
-use crate::id::{TrialId, short};
-use crate::plan::{Arm, Change, Plan};
+use crate::id::{TrialId, sha256, short};
+use crate::plan::{Arm, Change, Plan, criteria};
 use crate::record::{Ledger, Spend};
+use crate::task::Task;
 
 /// The change to speak of when the user has named none.
 pub const USUAL_GAIN: f64 = 0.2;
@@ -40,7 +41,7 @@ pub struct Analysis {
     pub spend: Spend,
     /// Whether checks were corrected after there were results to see.
     pub checks_changed: bool,
-    /// By task. It changes with the prompt, the world or the checks.
+    /// By task. It changes with the prompt, the world, the checks or their judge.
     pub digests: BTreeMap<String, String>,
     pub arms: BTreeMap<String, ArmFigures>,
     /// The headline comes first.
@@ -100,13 +101,11 @@ impl Analysis {
                 apart: records.len() - counted,
             },
             spend: ledger.spend(),
-            checks_changed: plan
-                .changed_late(|change| matches!(change, Change::Checks { .. } | Change::HookOutput { .. })),
-            digests: plan
-                .tasks
-                .iter()
-                .map(|task| (task.id.clone(), short(&task.digest()).to_owned()))
-                .collect(),
+            checks_changed: plan.changed_late(|change| match change {
+                Change::Judge { from, to } => from.grading() != to.grading(),
+                other => matches!(other, Change::Checks { .. } | Change::HookOutput { .. }),
+            }),
+            digests: plan.tasks.iter().map(|task| (task.id.clone(), digest(plan, task))).collect(),
             gates: headline.map(|(headline, protocol)| judged.gates(headline, protocol)).unwrap_or_default(),
             more_rounds: headline
                 .and_then(|(headline, protocol)| judged.more_rounds(headline, protocol, records)),
@@ -130,4 +129,10 @@ impl Analysis {
     pub fn is_usable(&self) -> bool {
         self.complete && self.trials.valid > 0 && self.trials.scored > 0
     }
+}
+
+fn digest(plan: &Plan, task: &Task) -> String {
+    // Only then does the hash of its checks say more, as it covers the judge.
+    let judged = criteria(task).next().map(|_| sha256(task.digest() + &plan.checks_hash(task)));
+    short(&judged.unwrap_or_else(|| task.digest())).to_owned()
 }
