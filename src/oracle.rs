@@ -16,7 +16,7 @@ use crate::world::{Host, Workspace};
 #[derive(Debug, Serialize)]
 pub struct Problem {
     pub task: String,
-    /// `good`, or `bad[n]` from 0.
+    /// `good`, `bad[n]` from 0, or `setup` for the world before any.
     pub trajectory: String,
     pub message: String,
 }
@@ -98,6 +98,21 @@ pub async fn prove(tasks: &[Sourced], host: &Host) -> Result<Vec<Problem>> {
     Ok(problems)
 }
 
+/// With no oracle to prove a verifier, a slip in its command would fail every trial of a paid batch.
+async fn missing_programs(task: &Task, workspace: &Workspace, host: &Host) -> Result<Vec<Problem>> {
+    let mut problems = Vec::new();
+    for check in &task.checks {
+        let Rule::Outside(OutsideRule::Command(verifier)) = &check.rule else { continue };
+        let grade = grade::verify(verifier, task, &workspace.world(), host).await?;
+        if grade.detail.contains("127") && grade.detail.contains(": command not found") {
+            let message =
+                format!("`{}` cannot start, unless the agent installs a program: {}", check.id, grade.detail);
+            problems.push(Problem { task: task.id.clone(), trajectory: "setup".to_owned(), message });
+        }
+    }
+    Ok(problems)
+}
+
 /// Plays the good trajectory, or the bad one with this index. The inner error is from the setup.
 async fn play(task: &Task, bad: Option<usize>, host: &Host) -> Result<Result<Vec<Problem>, String>> {
     let workspace = Workspace::temporary(host)?;
@@ -106,7 +121,7 @@ async fn play(task: &Task, bad: Option<usize>, host: &Host) -> Result<Result<Vec
         Err(why) => return Ok(Err(why)),
     };
     if task.oracle.trajectories() == 0 {
-        return Ok(Ok(Vec::new()));
+        return missing_programs(task, &workspace, host).await.map(Ok);
     }
     let mistake = bad.map(|index| &task.oracle.bad[index]);
     let lines = mistake.map_or(&task.oracle.good, |mistake| &mistake.commands);

@@ -8,6 +8,7 @@ use super::{Exit, resolve};
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::id::TrialId;
 use crate::labels::{self, Agreement, Assertion, Dataset, Expected, Label, Source};
+use crate::plan::criteria;
 use crate::record::Record;
 use crate::store::Store;
 use crate::task::Task;
@@ -82,7 +83,12 @@ fn score(text: &str) -> Result<f64, &'static str> {
 fn assertion(text: &str) -> Result<Assertion, &'static str> {
     let (id, result) = text.rsplit_once('=').ok_or("expected a check's id, then =pass or =fail")?;
     let (word, number) = result.split_once(':').map_or((result, None), |(word, number)| (word, Some(number)));
-    Ok(Assertion { id: id.to_owned(), passed: passed(word)?, score: number.map(score).transpose()? })
+    Ok(Assertion {
+        id: id.to_owned(),
+        passed: passed(word)?,
+        score: number.map(score).transpose()?,
+        sentence: None,
+    })
 }
 
 /// The batch, and the trial in it.
@@ -147,6 +153,11 @@ pub fn run(flags: &AnnotateFlags) -> Result<Exit> {
     for tag in flags.split.iter().chain(&flags.tag).map(|tag| tag.trim().to_owned()) {
         tags.extend((!tag.is_empty() && !tags.contains(&tag)).then_some(tag));
     }
+    let mut assertions = flags.assertion.clone();
+    for assertion in &mut assertions {
+        assertion.sentence =
+            criteria(task).find(|(check, _)| check.id == assertion.id).map(|(_, asked)| asked.text.clone());
+    }
     let run_dir = way_to(folder.path());
     let label = Label {
         id: flags.id.clone().unwrap_or_else(|| labels::usual_id(&task.id, &run_dir)),
@@ -163,11 +174,7 @@ pub fn run(flags: &AnnotateFlags) -> Result<Exit> {
         reviewer: flags.reviewer.clone(),
         labeled_at: id::now(),
         feedback: flags.feedback.clone(),
-        expected: Expected {
-            case_passed: flags.label,
-            case_score: flags.score,
-            assertions: flags.assertion.clone(),
-        },
+        expected: Expected { case_passed: flags.label, case_score: flags.score, assertions },
         others: Default::default(),
     };
     let done = if Dataset::upsert(&file, label.clone())? { "Replaced" } else { "Added" };

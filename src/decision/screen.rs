@@ -166,7 +166,10 @@ fn choose(kinds: [Vec<Unit>; 2], table: &Table, rounds: &[u32], purpose: Purpose
         let has_place = |(rank, suspect): &(usize, Suspect)| *rank < room || suspect.dead && *rank < 2 * room;
         chosen.extend(moved.into_iter().enumerate().filter(has_place).map(|(_, suspect)| suspect));
     }
-    chosen.sort_by(|a, b| b.size.total_cmp(&a.size));
+    // Where there are runs for only one of two that moved alike, the loss matters more.
+    let weight =
+        |suspect: &Suspect| suspect.size + if suspect.direction == Direction::Worse { 1e-6 } else { 0.0 };
+    chosen.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
     let mut spare = match purpose {
         Purpose::LastChance { spare_pairs } | Purpose::Dissent { spare_pairs } => spare_pairs,
         Purpose::Guard => u32::MAX,

@@ -8,6 +8,7 @@ use super::Subject;
 use super::dossier::Part;
 use crate::fs;
 use crate::id::sha256;
+use crate::plan::criteria;
 use crate::task::Content;
 use crate::text::{count, decode};
 
@@ -43,8 +44,12 @@ pub fn changed(subject: &Subject, most: usize, room: usize, cuts: &mut Vec<Strin
         return Vec::new();
     }
     let (before, cwd) = (&subject.evidence.start.snapshot.blobs, Path::new(&subject.task.cwd));
+    // What the task itself points into is a deliverable, whatever its folder is called.
+    let texts = || criteria(subject.task).map(|(_, criterion)| &criterion.text).chain([&subject.task.prompt]);
+    let mut hidden = GENERATED.to_vec();
+    hidden.retain(|name| *name == "node_modules" || !texts().any(|text| text.contains(&format!("{name}/"))));
     let is_generated =
-        |folder: &Path| GENERATED.iter().any(|name| folder.ends_with(name)) && !cwd.starts_with(folder);
+        |folder: &Path| hidden.iter().any(|name| folder.ends_with(name)) && !cwd.starts_with(folder);
     let is_skipped = |folder: &Path| folder.ends_with(".git") || is_generated(folder);
     let mut entries = fs::walk(subject.world, |folder| !is_skipped(&folder.relative));
     let (mut parts, mut present, mut more) = (Vec::new(), BTreeSet::new(), 0);

@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::{Dataset, Label, Source};
 use crate::error::Result;
 use crate::fs::{self, Stored};
+use crate::plan::criteria;
 use crate::record::{Mark, Record};
 use crate::stats::{Tally, clustered_interval};
 use crate::store::Store;
-use crate::task::{OutsideRule, Rule, Task};
+use crate::task::Task;
 use crate::text::{count, inert, some_of};
 
 /// The most disagreements that the text lists.
@@ -26,6 +27,8 @@ pub struct Agreement {
     pub disagreements: Vec<Disagreement>,
     /// The ids of labels whose trial could not be read.
     pub unreadable: Vec<String>,
+    /// Labelled checks whose sentence has changed since.
+    pub reworded: Vec<String>,
 }
 
 impl Stored for Agreement {
@@ -119,12 +122,6 @@ impl Figures {
     }
 }
 
-fn is_judged(task: &Task, id: &str) -> bool {
-    task.checks
-        .iter()
-        .any(|check| check.id == id && matches!(check.rule, Rule::Outside(OutsideRule::Judge(_))))
-}
-
 impl Agreement {
     /// `folder` holds the dataset.
     pub fn of(dataset: &Dataset, folder: &Path) -> Result<Agreement> {
@@ -170,21 +167,33 @@ impl Agreement {
                 reason,
             });
         };
-        for assertion in label.expected.assertions.iter().filter(|assertion| is_judged(task, &assertion.id)) {
-            let grade = record
-                .checks
-                .get(&assertion.id)
-                .filter(|grade| matches!(grade.result, Mark::Pass | Mark::Fail));
+        for assertion in &label.expected.assertions {
+            let same =
+                criteria(task).find(|(_, criterion)| Some(&criterion.text) == assertion.sentence.as_ref());
+            let Some((check, _)) =
+                same.or_else(|| criteria(task).find(|(check, _)| check.id == assertion.id))
+            else {
+                self.reworded.extend(
+                    assertion.sentence.iter().map(|_| format!("{} {} (gone)", record.trial, assertion.id)),
+                );
+                continue;
+            };
+            self.reworded.extend(
+                (same.is_none() && assertion.sentence.is_some())
+                    .then(|| format!("{} {}", record.trial, check.id)),
+            );
+            let grade =
+                record.checks.get(&check.id).filter(|grade| matches!(grade.result, Mark::Pass | Mark::Fail));
             if levels.checks.add(label, assertion.passed, grade.map(|grade| grade.result == Mark::Pass)) {
                 disagree(
-                    Some(&assertion.id),
+                    Some(&check.id),
                     assertion.passed,
                     grade.map(|grade| grade.detail.clone()).unwrap_or_default(),
                 );
             }
         }
         if let Some(labelled) = label.expected.case_passed
-            && task.checks.iter().any(|check| is_judged(task, &check.id))
+            && criteria(task).next().is_some()
             && levels.trials.add(label, labelled, record.passed.filter(|_| record.valid))
         {
             disagree(None, labelled, record.summary());
@@ -213,12 +222,12 @@ impl Agreement {
         for Disagreement { trial, check, labelled_pass, reason, .. } in
             self.disagreements.iter().take(MAX_LISTED)
         {
-            let (check, label) =
-                (check.as_deref().unwrap_or("as a whole"), if *labelled_pass { "pass" } else { "fail" });
-            lines.push(format!(
-                "  {trial} {check}: labelled {label}, but graded so: {}",
-                crate::text::one_line(reason, 200)
-            ));
+            let (check, label) = (
+                check.as_deref().unwrap_or("as a whole"),
+                if *labelled_pass { "pass, graded fail" } else { "fail, graded pass" },
+            );
+            lines
+                .push(format!("  {trial} {check}: labelled {label}: {}", crate::text::one_line(reason, 200)));
         }
         lines.extend(
             self.disagreements
@@ -231,6 +240,12 @@ impl Agreement {
                 format!("\nLeft out, as their trials cannot be read: {}", some_of(&self.unreadable))
             }),
         );
+        lines.extend((!self.reworded.is_empty()).then(|| {
+            format!(
+                "\nReworded since it was labelled, so check that the label still fits: {}",
+                some_of(&self.reworded)
+            )
+        }));
         inert(&lines.join("\n"))
     }
 }

@@ -67,6 +67,9 @@ pub struct Assertion {
     pub id: String,
     pub passed: bool,
     pub score: Option<f64>,
+    /// What the judge was asked at the time. An imported check's id is its place, which an edit can change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sentence: Option<String>,
 }
 
 /// The way from the folder `from` to `to`, with `/`. Both are resolved.

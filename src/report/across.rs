@@ -1,7 +1,7 @@
 //! One batch against another, for a terminal.
 
 use super::table::{self, Table};
-use super::{diagnosis, known, p_value, verdict};
+use super::{diagnosis, grounds, headline, known, p_value};
 use crate::analysis::Across;
 use crate::task::Scoring;
 use crate::text::{inert, points};
@@ -12,12 +12,12 @@ pub fn across(across: &Across) -> String {
     let label = if across.simulated { " (simulated)" } else { "" };
     let mut lines = if across.a.arm.is_some() {
         let drift = comparison.decided.map_or("", |_| ", if nothing else changed between them");
-        vec![format!("{}{drift}.", verdict::finding(comparison, &notes)), verdict::gate(gate)]
+        vec![format!("{}{drift}.", headline::finding(comparison, &notes)), grounds::gate(gate)]
     } else {
-        vec![format!("B against the baseline{label}:"), verdict::gate(gate)]
+        vec![format!("B against the baseline{label}:"), grounds::gate(gate)]
     };
-    lines.extend(verdict::ruled_out(comparison));
-    lines.extend(verdict::missing(comparison));
+    lines.extend(grounds::ruled_out(comparison));
+    lines.extend(grounds::missing(comparison));
     let sources = [("A", &across.a), ("B", &across.b)].map(|(side, source)| match &source.arm {
         Some(arm) => format!("{side} is {arm} in {}", source.path),
         None => format!("{side} is {}", source.path),

@@ -2,12 +2,13 @@
 
 mod across;
 mod diagnosis;
+mod grounds;
+mod headline;
 mod markdown;
 mod plan;
 mod smoke;
 mod table;
 mod text;
-mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,7 +50,7 @@ impl Results {
             format!("{} of {} recorded", trials.recorded - trials.apart, count(trials.planned, "trial"));
         let apart = match trials.apart {
             0 => String::new(),
-            apart => format!(" (and {apart} apart, which screened or ran after the decision)"),
+            apart => format!(", and {apart} more that screened or ran after the decision; of all these"),
         };
         let owed = match self.ledger.owed.len() {
             0 => String::new(),

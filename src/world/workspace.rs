@@ -224,6 +224,13 @@ impl Workspace {
             Ok(snapshot) => snapshot,
             Err(why) => return Ok(Err(format!("the world cannot be read after setup: the reader {why}"))),
         };
+        if let Some(file) =
+            task.staging.instructions.as_ref().and_then(|_| agent_settings(&self.world(), task, &snapshot))
+        {
+            return Ok(Err(format!(
+                "the world has {file}, which the agent would obey along with `instructions`, and which could send its key elsewhere; remove one or the other"
+            )));
+        }
         let gaps = snapshot.gaps(&task.checks);
         Ok(if gaps.is_empty() { Ok(snapshot) } else { Err(gaps.join("; ")) })
     }
@@ -235,6 +242,26 @@ impl Workspace {
         let is_real = steps.into_iter().rev().inspect(|step| fs::unlock(step)).all(fs::is_real_dir);
         is_real.then_some(folder)
     }
+}
+
+/// A project's settings for the agent, which are read whenever its instruction file is.
+fn agent_settings(world: &World, task: &Task, snapshot: &Snapshot) -> Option<String> {
+    let is_there =
+        |path: &PathBuf| world.locate_name(path).is_none_or(|found| found.symlink_metadata().is_ok());
+    let names = [".claude/settings.json", ".claude/settings.local.json"];
+    // A link is no blob, so those on the way to `cwd` are looked for by name.
+    let real = world
+        .locate(Path::new(&task.cwd))
+        .and_then(|cwd| Some(cwd.strip_prefix(&world.root).ok()?.to_owned()))?;
+    let near = real.ancestors().flat_map(|folder| names.map(|name| folder.join(name))).find(is_there);
+    let anywhere = || {
+        snapshot
+            .blobs
+            .keys()
+            .find(|path| names.iter().any(|name| path.to_lowercase().ends_with(name)))
+            .cloned()
+    };
+    near.map(|path| path.display().to_string()).or_else(anywhere)
 }
 
 impl Drop for Workspace {

@@ -103,10 +103,8 @@ fn a_plan_needs_no_agent_and_writes_nothing() {
         json!({ "ref": "base", "commit": lab.sh("git rev-parse base").trim(), "skills": ["habits"] })
     );
     let checks = json!([{ "id": "done", "kind": "path_present" }]);
-    assert_eq!(
-        plan["tasks"],
-        json!([{ "id": "t", "source": "../tasks/t.json", "prompt": "p", "checks": checks, "unsupported": [] }])
-    );
+    let tasks = json!([{ "id": "t", "source": "../tasks/t.json", "prompt": "p", "checks": checks, "unsupported": [] }]);
+    assert_keeps(&plan["tasks"], &tasks);
     assert_eq!(contents(&lab.path("")), before);
     assert!(!lab.path("out").exists());
 }

@@ -19,7 +19,7 @@ fn flags_come_before_the_file_and_the_file_before_defaults() {
     let lab = with_config(&format!("\u{feff}{}", TEAM.replace('\n', "\r\n\r\n")));
     let from_below = lab.bare("plan").current_dir(lab.path("repo/deep")).finish().exits(0);
     from_below
-        .says("pairtrial.toml: base, tasks_dir, samples")
+        .says("--samples=4 --fixed --max-total-usd=7.5")
         .prints("8 planned")
         .prints("pauses at $7.50")
         .prints("gate better");
@@ -34,8 +34,13 @@ fn flags_come_before_the_file_and_the_file_before_defaults() {
 
     lab.bare("run --claude ../agent --out ../out --samples 5").finish().exits(0).prints("Better");
     lab.bare("run --claude ../agent --out ../out").finish().exits(0).says("nothing was run");
-    lab.write("repo/pairtrial.toml", "model = \"another\"");
-    lab.bare("run --resume ../out").finish().exits(0);
+    lab.write(
+        "repo/pairtrial.toml",
+        "model = \"another\"\nchanged = true\njudge_model = \"x\"\ntag = \"y\"\nuse_login = true",
+    );
+    for command in ["run --resume ../out", "regrade ../out"] {
+        assert!(!lab.bare(command).finish().exits(0).stderr.contains("from pairtrial.toml"));
+    }
 }
 
 #[test]
@@ -78,7 +83,7 @@ fn every_problem_is_named_with_its_place() {
         .finish()
         .exits(2)
         .says("pairtrial.toml:1:1: `sampels` is not a setting; did you mean `samples`?");
-    ran.says(":2:1: `jobs` has an invalid value")
+    ran.says(":2:1: `jobs` is refused: invalid value")
         .says(":3:1: `fixed` must be true or false")
         .says("Did you mean `better`?")
         .says("6 problems");
@@ -100,4 +105,25 @@ fn the_file_is_no_part_of_an_arm_and_check_lists_what_nothing_proves() {
     lab.bare("plan --base HEAD").finish().exits(0).says("noise control");
     let ran = lab.bare("check --json").finish().exits(0).says("unproven: ");
     has(ran.json()["unproven"][0].as_str().unwrap(), "reply_contains_hello");
+}
+
+#[test]
+fn a_task_cannot_leave_settings_for_the_agent_or_a_verifier_that_cannot_start() {
+    let lab = with_config("suite = \"t.yaml\"");
+    for world in [
+        "files: {.claude/settings.json: '{}'}",
+        "setup: mkdir ../x; touch ../x/settings.json; ln -s x ../.claude",
+    ] {
+        lab.write(
+            "repo/t.yaml",
+            format!("prompt: p\ninstructions: Be brief.\nchecks: {{folder: .}}\n{world}"),
+        );
+        lab.bare("run --claude ../agent")
+            .finish()
+            .exits(2)
+            .says(".claude/settings.json, which the agent would obey");
+    }
+    assert!(!lab.path("calibrations").exists());
+    lab.write("repo/t.yaml", "prompt: p\nchecks: [{command: pytestt -q}, {command: ./to-be-written.sh}]");
+    lab.bare("check").finish().exits(1).says("pytestt: command not found").says("1 problem");
 }

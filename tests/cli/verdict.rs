@@ -80,7 +80,7 @@ fn rounds_raised_before_any_result_are_planned_rounds() {
 #[test]
 fn a_futile_batch_stops_and_added_rounds_go_on_with_the_error_that_was_kept() {
     let lab = scripted(&[("t", "0001", "0")]);
-    let ran = lab.run("run --samples 6 --jobs 1").exits(0).prints("Ruled out: a gain of more than");
+    let ran = lab.run("run --samples 6 --jobs 1").exits(0).prints("Ruled out: a mean gain of more than");
     ran.prints("More rounds cost about $0.06 each");
     assert_eq!(
         pick(&headline(&lab), "verdict rounds decided/reason"),
@@ -176,7 +176,7 @@ fn a_verdict_that_rests_on_timeouts_says_so() {
 fn a_task_that_moved_against_the_rest_is_named_in_the_headline() {
     let lab = scripted(&[("a", "1", "0"), ("b", "0", "1"), ("top", "1", "1"), ("shaky", "101010", "101010")]);
     let ran = lab.run("run --fixed --samples 6").exits(0);
-    ran.prints("though clearly better on a, though clearly worse on b")
+    ran.prints("though clearly better on a, and clearly worse on b")
         .prints("fix that loss")
         .prints("1 flaky task");
     let found = headline(&lab);
@@ -246,6 +246,12 @@ fn an_early_gain_does_not_hide_a_task_that_died() {
         .prints("though clearly worse on z")
         .prints("fix that loss");
     assert!(lab.calls() <= 80);
+}
+
+#[test]
+fn with_runs_to_screen_only_one_of_a_gain_and_a_loss_it_is_the_loss() {
+    let lab = scripted(&[("a", "1", "0"), ("b", "0", "1")]);
+    lab.run("run --samples 10 --jobs 1").exits(0).prints("though clearly worse on b").prints("fix that loss");
 }
 
 #[test]

@@ -112,19 +112,20 @@ fn a_verifier_runs_in_run_and_regrade_and_never_in_report() {
     verifier("made");
     lab.run("run --samples 1").exits(0);
     std::fs::remove_file(lab.path("out/runs/t/candidate/1/record.json")).unwrap();
+    // One run was before the batch, to see that it starts.
     lab.bare("report ../out").finish().exits(0);
-    assert_eq!((grade(&lab, "v")["result"].as_str(), lab.read("verified").len()), (Some("pass"), 2));
+    assert_eq!((grade(&lab, "v")["result"].as_str(), lab.read("verified").len()), (Some("pass"), 3));
 
     lab.sh("rm ../out/runs/t/candidate/1/{record,answers}.json");
     lab.bare("report ../out").finish().exits(3).prints("yet to be graded: 1 more trial");
     lab.run("run --samples 1").exits(0);
-    assert_eq!(lab.read("verified").len(), 3);
+    assert_eq!(lab.read("verified").len(), 4);
 
     verifier("absent");
     regrade(&lab, "").exits(0);
     assert_eq!(
         (grade(&lab, "v")["result"].as_str(), lab.read("verified").len(), lab.calls()),
-        (Some("fail"), 5, 2)
+        (Some("fail"), 6, 2)
     );
 }
 
@@ -138,4 +139,16 @@ fn answers_stored_by_an_earlier_release_are_still_found() {
     regrade(&lab, "").exits(0);
     assert_eq!(grade(&lab, "a"), json!({ "result": "fail", "detail": "From the sample." }));
     assert_eq!(endpoint.calls(), 1);
+}
+
+/// Never regenerate this sample: it is what a release wrote.
+#[test]
+fn a_stored_batch_of_version_2_tasks_is_graded_again_with_no_call() {
+    let lab = Lab::new();
+    lab.sh(&format!("mkdir ../out; tar -xzf '{ROOT}/tests/fixtures/batch-with-judge.tar.gz' -C ../out"));
+    let (records, analysis) = (lab.json("out/results.json"), lab.json("out/analysis.json"));
+    assert_eq!(analysis["spend"]["judge"]["calls"], 4);
+    lab.sh("rm ../out/runs/*/*/*/record.json");
+    assert_keeps(&lab.bare("report ../out --json").finish().exits(0).json(), &analysis);
+    assert_keeps(&lab.json("out/results.json"), &records);
 }

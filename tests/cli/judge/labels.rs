@@ -37,7 +37,12 @@ fn labels_are_upserted_and_the_judge_is_held_to_them() {
     let keys = "checks/agreed checks/of checks/wrongly_passed checks/kappa trials/agreed trials/of";
     assert_eq!(pick(&report["sources"]["synthetic"], keys), json!([2, 3, 1, 0.0, 1, 2]));
     let text = annotate(&lab, "--agreement").exits(0).prints("synthetic labels (simulated)");
-    text.prints("67% (95% interval 21% to 94%)").prints("t/candidate/1 clear: labelled fail");
+    text.prints("67% (95% interval 21% to 94%)").prints("t/candidate/1 clear: labelled fail, graded pass");
+
+    set_task(&lab, &["true"], json!({ "checks": [judged("moved", "It is clear.")] }));
+    lab.run("--regrade").exits(0);
+    let text = annotate(&lab, "--agreement").exits(0).prints("t/candidate/1 moved: labelled fail");
+    assert!(!text.stdout.contains("Reworded"));
 }
 
 #[test]

@@ -125,3 +125,15 @@ fn a_reply_cannot_forge_the_marker() {
         first.prompt().matches(first.marker()).count()
     );
 }
+
+#[test]
+fn a_build_folder_that_the_task_names_is_shown() {
+    let lab = Lab::new();
+    lab.write("make.sh", "mkdir dist build; echo wanted > dist/report.md; echo clutter > build/x");
+    let checks = json!({ "checks": [judged("clear", "dist/report.md is clear.")] });
+    set_task(&lab, &[&format!("bash {}", lab.path("make.sh").display())], checks);
+    stand_in_judges(&lab);
+    lab.run("run --arms candidate --samples 1").exits(0);
+    let seen = lab.read("out/runs/t/candidate/1/judge-input.txt");
+    assert!(seen.contains("wanted") && !seen.contains("clutter"), "{seen}");
+}

@@ -115,15 +115,15 @@ fn checks_on_the_run() {
 }
 
 #[test]
-fn a_trial_passes_only_on_a_scored_check() {
+fn an_unscored_check_decides_nothing() {
     let lab = lab_with(
         "tasks:
-- {id: a, prompt: p, checks: [{command_before: {first: a, then: b}}, {folder: ., scored: false}]}
+- {id: a, prompt: p, checks: [{command_before: {first: a, then: b}}, {folder: absent, scored: false}]}
 - {id: b, prompt: p, checks: [{folder: .}, {skill_used: habits}]}",
     );
     lab.run(ONE_TRIAL).exits(0);
     assert_eq!(
         json!(["a", "b"].map(|id| lab.record(&format!("{id}/off/1"))["passed"].clone())),
-        json!([null, true])
+        json!([true, true])
     );
 }

@@ -1,20 +1,18 @@
-//! `pairtrial.toml`. Each key stands for the flag of that name, so there is one parser and one meaning.
+//! Reading the file. Each key stands for the flag of that name, so there is one parser and one meaning.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches};
+use clap::{Arg, ArgAction, Command};
 use serde_json::{Map, Value, json};
 use toml::de::{DeTable, DeValue};
 
-use super::args::{self, Cli};
-use super::resolve;
+use crate::cli::args;
 use crate::error::{Error, IoContext, Result, refuse};
+use crate::fs;
 use crate::text::{decode, nearest, one_line};
-use crate::{console, fs};
 
-const FILE: &str = "pairtrial.toml";
+pub(super) const FILE: &str = "pairtrial.toml";
 const MAX_BYTES: u64 = 64 << 10;
 
 /// What a stranger's repository may set. Any other flag could run a program, open the sandbox or
@@ -69,7 +67,7 @@ const NOT_SETTINGS: [&str; 10] = [
 /// Relative to the file.
 const PATHS: [&str; 4] = ["allow-read", "claude", "out", "tasks-dir"];
 
-fn long(arg: &Arg) -> &str {
+pub(super) fn long(arg: &Arg) -> &str {
     arg.get_long().unwrap_or_default()
 }
 
@@ -90,15 +88,15 @@ fn takes_many(arg: &Arg) -> bool {
 }
 
 /// One key of the file.
-struct Setting {
+pub(super) struct Setting {
     /// `file:line:column: key`.
-    place: String,
-    flag: String,
-    words: Vec<OsString>,
-    safe: bool,
+    pub place: String,
+    pub flag: String,
+    pub words: Vec<OsString>,
+    pub safe: bool,
 }
 
-fn read(path: &Path, name: &str) -> Result<Vec<Setting>> {
+pub(super) fn read(path: &Path, name: &str) -> Result<Vec<Setting>> {
     let bytes = fs::read_up_to(path, MAX_BYTES + 1).at("read", path).map_err(Error::into_input)?;
     if bytes.len() as u64 > MAX_BYTES {
         refuse!("{name}: the file can be 64 KiB at most");
@@ -187,83 +185,10 @@ fn words(arg: &Arg, value: &DeValue, folder: &Path) -> Result<(Vec<OsString>, bo
         Err(error) if error.kind() != clap::error::ErrorKind::MissingRequiredArgument => {
             let said = error.to_string();
             let said = said.split("\n\nFor more").next().unwrap_or_default().trim_start_matches("error: ");
-            Err(format!("has an {}", one_line(said, 300)))
+            Err(format!("is refused: {}", one_line(said, 300)))
         }
         _ => Ok((words, inside)),
     }
-}
-
-/// The command line, with what the repository's file adds to it.
-pub fn command_line() -> Result<Cli> {
-    let build = |matches: &ArgMatches| Cli::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
-    let (mut root, mut line): (_, Vec<OsString>) = (args::command(), std::env::args_os().collect());
-    let matches = root.clone().get_matches_from(&line);
-    root.build();
-    let (name, given) = matches.subcommand().unwrap_or(("", &matches));
-    let command = root.find_subcommand(name).unwrap_or(&root);
-    let is_given = |arg: &Arg| {
-        given.ids().any(|id| id == arg.get_id())
-            && given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
-    };
-    let has = |flag: &str| command.get_arguments().any(|arg| long(arg) == flag && is_given(arg));
-    // A stored batch has its own settings.
-    if !["", "run", "plan", "check", "tasks", "regrade"].contains(&name)
-        || has("resume")
-        || has("report-only")
-    {
-        return Ok(build(&matches));
-    }
-    let repo = given.try_get_one::<PathBuf>("repo").ok().flatten();
-    let folder = resolve::repository(repo.map(PathBuf::as_path))
-        .map_or_else(|_| fs::resolve(Path::new(".")), |repo| Ok(repo.root))?;
-    let path = folder.join(FILE);
-    if path.symlink_metadata().is_err() {
-        return Ok(build(&matches));
-    }
-
-    let (mut words, mut used, mut refused) = (Vec::new(), Vec::new(), Vec::new());
-    let shown =
-        if fs::resolve(Path::new("."))? == folder { FILE.to_owned() } else { path.display().to_string() };
-    for setting in read(&path, &shown)?.into_iter().filter(|setting| !setting.words.is_empty()) {
-        let Some(arg) = command.get_arguments().find(|arg| long(arg) == setting.flag) else { continue };
-        let clashes = |a: &Arg, b: &Arg| command.get_arg_conflicts_with(a).contains(&b);
-        let overruled =
-            |other: &Arg| is_given(other) && (other == arg || clashes(arg, other) || clashes(other, arg));
-        let regrading = name == "regrade" || has("regrade");
-        // `tasks PATH` names its suites as the flag would.
-        let named = setting.flag == "tasks-dir" && command.get_positionals().any(is_given);
-        if named || command.get_arguments().any(overruled) || regrading && !setting.flag.contains("judge") {
-            continue;
-        } else if !setting.safe && !has("trust-config") && name == "tasks" {
-            // Listing needs none of these.
-            continue;
-        } else if !setting.safe && !has("trust-config") {
-            refused.push(format!(
-                "{} could open the sandbox, reach outside the repository or pass on a secret, so the file alone cannot set it; \
-                 pass --{} yourself, or if you have read the file, --trust-config",
-                setting.place, setting.flag
-            ));
-        }
-        words.extend(setting.words);
-        used.push(setting.flag.replace('-', "_"));
-    }
-    Error::from_problems(refused)?;
-    if !used.is_empty() {
-        console::note(format_args!("from {shown}: {}", used.join(", ")));
-    }
-    let after_command = 1 + usize::from(!name.is_empty());
-    line.splice(after_command..after_command, words);
-    let matches = args::command().try_get_matches_from(line);
-    let matches = matches.or_else(|error| {
-        refuse!("{shown}: {}", one_line(error.to_string().lines().next().unwrap_or_default(), 300))
-    })?;
-    let mut cli = build(&matches);
-    let flags = match &mut cli.command {
-        Some(args::Command::Run(flags) | args::Command::Plan(flags)) => flags,
-        _ => &mut cli.flags,
-    };
-    flags.samples_is_default = used.iter().any(|key| key == "samples");
-    Ok(cli)
 }
 
 /// For an editor.

@@ -1,0 +1,96 @@
+//! `pairtrial.toml`, which adds to the command line what the user has not said.
+
+mod file;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, FromArgMatches};
+
+pub use self::file::schema;
+use self::file::{FILE, long, read};
+use super::args::{self, Cli};
+use super::resolve;
+use crate::error::{Error, Result, refuse};
+use crate::text::one_line;
+use crate::{console, fs};
+
+/// A stored batch has its own settings, and takes only these, which it does not keep.
+const AFTERWARDS: [&str; 5] =
+    ["allow-commands", "judge-key-env", "judge-url", "prompt-var", "skip-unsupported"];
+
+/// The command line, with what the repository's file adds to it.
+pub fn command_line() -> Result<Cli> {
+    let build = |matches: &ArgMatches| Cli::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
+    let (mut root, mut line): (_, Vec<OsString>) = (args::command(), std::env::args_os().collect());
+    let matches = root.clone().get_matches_from(&line);
+    root.build();
+    let (name, given) = matches.subcommand().unwrap_or(("", &matches));
+    let command = root.find_subcommand(name).unwrap_or(&root);
+    let is_given = |arg: &Arg| {
+        given.ids().any(|id| id == arg.get_id())
+            && given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    let has = |flag: &str| command.get_arguments().any(|arg| long(arg) == flag && is_given(arg));
+    if !["", "run", "plan", "check", "tasks", "regrade"].contains(&name) || has("report-only") {
+        return Ok(build(&matches));
+    }
+    let repo = given.try_get_one::<PathBuf>("repo").ok().flatten();
+    let folder = resolve::repository(repo.map(PathBuf::as_path))
+        .map_or_else(|_| fs::resolve(Path::new(".")), |repo| Ok(repo.root))?;
+    let path = folder.join(FILE);
+    if path.symlink_metadata().is_err() {
+        return Ok(build(&matches));
+    }
+
+    if !fs::resolve(&path)?.starts_with(&folder) {
+        refuse!("{} is a link that leaves the repository; put the file itself there", path.display());
+    }
+    let stored = name == "regrade" || has("regrade") || has("resume");
+    let (mut words, mut refused) = (Vec::<OsString>::new(), Vec::new());
+    let shown =
+        if fs::resolve(Path::new("."))? == folder { FILE.to_owned() } else { path.display().to_string() };
+    for setting in read(&path, &shown)?.into_iter().filter(|setting| !setting.words.is_empty()) {
+        let Some(arg) = command.get_arguments().find(|arg| long(arg) == setting.flag) else { continue };
+        let clashes = |a: &Arg, b: &Arg| command.get_arg_conflicts_with(a).contains(&b);
+        let overruled =
+            |other: &Arg| is_given(other) && (other == arg || clashes(arg, other) || clashes(other, arg));
+        let still_applies =
+            AFTERWARDS.contains(&setting.flag.as_str()) && (setting.safe || has("trust-config"));
+        // `tasks PATH` names its suites as the flag would.
+        let named = setting.flag == "tasks-dir" && command.get_positionals().any(is_given);
+        if named || command.get_arguments().any(overruled) || stored && !still_applies {
+            continue;
+        } else if !setting.safe && !has("trust-config") && name == "tasks" {
+            // Listing needs none of these.
+            continue;
+        } else if !setting.safe && !has("trust-config") {
+            refused.push(format!(
+                "{} could open the sandbox, reach outside the repository or pass on a secret, so the file alone cannot set it; \
+                 pass --{} yourself, or if you have read the file, --trust-config",
+                setting.place, setting.flag
+            ));
+        }
+        words.extend(setting.words);
+    }
+    Error::from_problems(refused)?;
+    // With their values, as the file can raise a cap on spending.
+    let used: Vec<String> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    if !used.is_empty() {
+        console::note(format_args!("from {shown}: {}", used.join(" ")));
+    }
+    let after_command = 1 + usize::from(!name.is_empty());
+    line.splice(after_command..after_command, words);
+    let matches = args::command().try_get_matches_from(line);
+    let matches = matches.or_else(|error| {
+        refuse!("{shown}: {}", one_line(error.to_string().lines().next().unwrap_or_default(), 300))
+    })?;
+    let mut cli = build(&matches);
+    let flags = match &mut cli.command {
+        Some(args::Command::Run(flags) | args::Command::Plan(flags)) => flags,
+        _ => &mut cli.flags,
+    };
+    flags.samples_is_default = used.iter().any(|word| word.starts_with("--samples="));
+    Ok(cli)
+}
