@@ -109,6 +109,7 @@ pub fn choose(
     };
     let catalogs: Vec<_> = bases.iter().chain([&lead]).map(|found| &found.catalog).collect();
     let withheld = Withheld::find(&catalogs, suites);
+    withheld.warnings.iter().for_each(console::warn);
     let scope = Scope::new(&lead.catalog, &withheld, flags.layout.plugin.as_deref(), changed, tasks)?;
     let Found { export, base, tasks } = match (changed, sought) {
         (true, _) => match scope.changed(&bases)? {

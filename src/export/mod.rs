@@ -13,6 +13,7 @@ mod marketplace;
 mod parts;
 mod pick;
 mod plugin;
+mod strays;
 mod subject;
 mod suites;
 mod tree;

@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::catalog::Catalog;
 use super::layout::SKILL_FILE;
-use super::tree::{Node, last_name, parent};
+use super::plugin::MANIFEST;
+use super::strays::{Strays, is_data};
+use super::tree::{Node, last_name, parent, shown};
 use crate::data;
 use crate::import::is_suite_part;
+use crate::text::some_of;
 
 /// Only these are read to see if they are part of a suite.
 const EXTENSIONS: [&str; 9] = ["json", "jsonc", "jsonl", "yaml", "yml", "md", "toml", "csv", "html"];
@@ -19,7 +22,11 @@ const CASE_FILES: [&str; 7] =
     ["prompt.md", "case.yaml", "case.yml", "eval.yaml", "eval.yml", "task.toml", "grading.json"];
 
 /// The same paths are kept out of every ref, so that an edit to a suite makes no two exports differ.
-pub struct Withheld(BTreeSet<PathBuf>);
+pub struct Withheld {
+    paths: BTreeSet<PathBuf>,
+    /// Of files that a skill may miss, or that should have been withheld and cannot be.
+    pub warnings: Vec<String>,
+}
 
 impl Withheld {
     /// `suites` are those of the batch, as absolute paths.
@@ -32,7 +39,14 @@ impl Withheld {
             .flat_map(|catalog| catalog.every_skill())
             .flat_map(|found| found.skill.names())
             .collect();
-        let mut withheld = BTreeSet::new();
+        let (mut withheld, mut strays) = (BTreeSet::new(), Strays::default());
+        if let Some(catalog) = catalogs.first() {
+            let root = &catalog.tree.source.repo.root;
+            suites
+                .iter()
+                .filter(|suite| suite.starts_with(root))
+                .for_each(|suite| strays.add_from_disk(root, suite));
+        }
         for Catalog { tree, .. } in catalogs {
             let named = suites.iter().filter_map(|suite| suite.strip_prefix(&tree.source.repo.root).ok());
             withheld.extend(named.filter(|suite| !needed.contains(suite)).map(Path::to_owned));
@@ -61,13 +75,64 @@ impl Withheld {
                 };
                 let folders = path.ancestors().skip(1).take_while(|folder| !needed.contains(folder));
                 withheld.insert(folders.filter(goes_too).last().unwrap_or(path).to_owned());
+                if is_data(path) {
+                    strays.add(path, bytes, !is_native);
+                }
             }
         }
-        Withheld(withheld)
+        for Catalog { tree, .. } in catalogs {
+            let paths = tree.below(Path::new("")).map(|(path, _)| path);
+            withheld.extend(paths.filter(|path| strays.is_backup(path)).map(Path::to_owned));
+        }
+        let mut withheld = Withheld { paths: withheld, warnings: Vec::new() };
+
+        let verifiers = catalogs.iter().flat_map(|catalog| strays.verifiers(&catalog.tree));
+        let (vital, verifiers): (BTreeSet<_>, BTreeSet<_>) = verifiers.partition(|path| {
+            needed.contains(path.as_path())
+                || homes.iter().any(|home| [SKILL_FILE, MANIFEST].iter().any(|file| home.join(file) == *path))
+        });
+        withheld.warn(&vital, "is a verifier's, but the arms need it, so the agent can read it");
+        withheld.add(
+            catalogs,
+            verifiers,
+            "is a verifier's, so no arm has it; if the skill needs it, give the verifier its own copy",
+        );
+        let others = catalogs.iter().flat_map(|catalog| strays.others(&catalog.tree, &names));
+        let others = others.filter(|path| !needed.contains(path.as_path())).collect();
+        withheld.add(catalogs, others, "looks like a suite's solutions, outputs or copy, so no arm has it; if the skill needs it, rename or change it");
+        withheld
+    }
+
+    /// Withholds `paths`, and says so of those that are in a skill, or that a skill links to or names.
+    fn add(&mut self, catalogs: &[&Catalog], mut paths: BTreeSet<PathBuf>, why: &str) {
+        paths.retain(|path| !self.has(path));
+        let mut missed = BTreeSet::new();
+        for catalog in catalogs.iter().filter(|_| !paths.is_empty()) {
+            let tree = &catalog.tree;
+            for skill in catalog.every_skill() {
+                let links = tree.below(&skill.real).filter(|(_, node)| matches!(node, Node::Link(_)));
+                let reach: Vec<PathBuf> =
+                    links.filter_map(|(link, _)| tree.real(link)).chain([skill.real.clone()]).collect();
+                let text = tree.text(&skill.file).ok().flatten().unwrap_or_default();
+                let is_used = |path: &&PathBuf| {
+                    reach.iter().any(|real| path.starts_with(real) || real.starts_with(path))
+                        || text.contains(&format!("/{}", last_name(path)))
+                };
+                missed.extend(paths.iter().filter(is_used).cloned());
+            }
+        }
+        self.warn(&missed, why);
+        self.paths.extend(paths);
+    }
+
+    fn warn(&mut self, paths: &BTreeSet<PathBuf>, why: &str) {
+        let names: Vec<String> = paths.iter().map(|path| shown(path)).collect();
+        let each = if names.len() > 1 { "each of " } else { "" };
+        self.warnings.extend((!names.is_empty()).then(|| format!("{each}{} {why}", some_of(&names))));
     }
 
     pub fn has(&self, path: &Path) -> bool {
-        path.ancestors().any(|folder| self.0.contains(folder))
+        path.ancestors().any(|folder| self.paths.contains(folder))
     }
 }
 

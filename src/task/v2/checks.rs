@@ -41,7 +41,12 @@ pub fn draft<'a>(field: &Field<'a>, cwd: &str, shelf: &Shelf) -> Option<Draft<'a
 /// What a check asks, under an id that says so.
 fn asked(field: &Field, cwd: &str, shelf: &Shelf, under_not: bool) -> Option<Check> {
     let (kind, value) = match field.peek_text() {
-        Some(_) => ("judge", field.clone()),
+        Some(sentence) => match mistyped(sentence) {
+            Some(fix) => return field.problem(format_args!(
+                "looks like a mistyped check; write `{fix}` with no quotes around it, or put `judge:` before a sentence for the judge"
+            )),
+            None => ("judge", field.clone()),
+        },
         None if field.is_object() => kind(field, under_not)?,
         None => return field.expected("a sentence for the judge, or a check such as `reply_contains: done`"),
     };
@@ -54,6 +59,20 @@ fn asked(field: &Field, cwd: &str, shelf: &Shelf, under_not: bool) -> Option<Che
         return value.problem("would pass if just one of these were missing; write a `not` for each");
     }
     Some(Check { id: format!("not_{}", check.id), negated: true, ..check })
+}
+
+/// The check that was meant by a sentence such as `file:a.txt` or `reply_contains OK`.
+fn mistyped(sentence: &str) -> Option<String> {
+    let sentence = sentence.trim();
+    let end = sentence.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(sentence.len());
+    let (word, rest) = (&sentence[..end], sentence[end..].trim_start());
+    // A sentence may well start with `File:`, but not with `Reply_contains`.
+    let kind = if word.contains('_') { word.to_lowercase() } else { word.to_owned() };
+    let is_kind = schema::keys("check_map").contains(&kind.as_str()) && !MODIFIERS.contains(&kind.as_str());
+    let value = rest.trim_start_matches([':', '=', ' ']);
+    (is_kind && (kind.contains('_') || rest.starts_with(':'))).then(|| {
+        format!("{kind}: {}", if value.is_empty() { "VALUE".to_owned() } else { one_line(value, 60) })
+    })
 }
 
 /// The one key that says what to check, and its value.

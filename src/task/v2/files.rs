@@ -1,9 +1,10 @@
 //! Fixtures: written in the task, or copied from beside it.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::ignored::Ignored;
 use super::{schema, values};
 use crate::fs;
 use crate::task::document::Field;
@@ -19,6 +20,9 @@ pub struct Shelf {
     folder: PathBuf,
     /// Its repository, or with none its folder.
     bound: PathBuf,
+    ignored: Ignored,
+    /// Whether git ignores the task file.
+    is_own: OnceCell<bool>,
     bytes: Cell<usize>,
     files: Cell<usize>,
 }
@@ -31,7 +35,15 @@ impl Shelf {
         let home = std::env::home_dir().map(|home| real(&home)).unwrap_or_default();
         let repository = folder.ancestors().find(|above| above.join(".git").exists());
         let bound = repository.filter(|root| !home.starts_with(root)).unwrap_or(&folder).to_owned();
-        Shelf { task_file: real(task_file), folder, bound, bytes: Cell::new(0), files: Cell::new(0) }
+        Shelf {
+            task_file: real(task_file),
+            folder,
+            bound,
+            ignored: Ignored::default(),
+            is_own: OnceCell::new(),
+            bytes: Cell::new(0),
+            files: Cell::new(0),
+        }
     }
 
     /// Reads a `files` key, whose paths are relative to `cwd`.
@@ -97,9 +109,18 @@ impl Shelf {
                 "which would show the agent this task's checks; keep fixtures in a folder of their own"
                     .to_owned()
             }
+            Some(Ok(below)) if self.is_private(&self.bound.join(below)) => {
+                "which git ignores, so it may be a secret; add it to git, or have `setup` write it".to_owned()
+            }
             Some(Ok(_)) => return real.ok(),
         };
         field.problem(format_args!("names {}, {why}", self.shown(path)))
+    }
+
+    /// A task file that git itself ignores did not come with a clone, and may name others like it.
+    fn is_private(&self, real: &Path) -> bool {
+        let ignores = |path: &Path| self.ignored.has(&self.bound, path);
+        ignores(real) && !self.is_own.get_or_init(|| ignores(&self.task_file))
     }
 
     fn shown(&self, path: &Path) -> String {
@@ -113,7 +134,9 @@ impl Shelf {
         if !from.is_dir() {
             return self.file(from, to, field).map(|file| vec![file]);
         }
-        let is_litter = |entry: &fs::Entry| entry.path.ends_with(".git") || entry.path.ends_with(".DS_Store");
+        let is_litter = |entry: &fs::Entry| {
+            entry.path.ends_with(".git") || entry.path.ends_with(".DS_Store") || self.is_private(&entry.path)
+        };
         let mut files = Vec::new();
         for entry in fs::walk(from, |folder| !is_litter(folder)).filter(|entry| !is_litter(entry)) {
             let readable = !entry.kind.is_dir() || entry.path.read_dir().is_ok();
@@ -125,7 +148,11 @@ impl Shelf {
                 files.push(self.file(&self.admit(&entry.path, field)?, format!("{to}/{name}"), field)?);
             }
         }
-        if files.is_empty() { field.problem("names a folder with no files in it") } else { Some(files) }
+        if files.is_empty() {
+            field.problem("names a folder with no files in it, or only those that git ignores")
+        } else {
+            Some(files)
+        }
     }
 
     fn file(&self, from: &Path, path: String, field: &Field) -> Option<Fixture> {

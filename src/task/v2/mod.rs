@@ -3,6 +3,8 @@
 mod checks;
 mod detect;
 mod files;
+mod hidden;
+mod ignored;
 mod oracle;
 mod rules;
 mod schema;
@@ -16,6 +18,7 @@ use std::path::Path;
 use self::checks::Draft;
 pub use self::detect::is_task_file;
 use self::files::Shelf;
+pub use self::hidden::verifier_sources;
 pub use self::schema::schema;
 use self::values::{literal, scalar, script, text};
 use super::document::{Document, Field, Object};

@@ -96,3 +96,17 @@ fn a_skill_in_two_plugins_is_installed_once() {
     repo.edit("skills/b");
     assert_eq!(arms(repo.own_plan("--changed")), "base(a b) candidate(a b)");
 }
+
+#[test]
+fn an_edit_that_selects_no_task_does_not_hide_the_commits_of_a_branch() {
+    let repo = with_suites("skills/s");
+    repo.skills("skills/u");
+    repo.commit();
+    repo.sh("git checkout -qb work");
+    repo.edit("skills/u");
+    let idle = repo.bare("plan --changed").finish().exits(0).prints("nothing to run");
+    assert!(!idle.stderr.contains("nothing to run"), "{}", idle.stderr);
+    repo.edit("skills/s");
+    repo.sh("git commit -qm s skills/s");
+    assert_eq!(prompts(repo.own_plan("--changed").says("with the branch's starting point")), "s");
+}

@@ -50,3 +50,50 @@ fn tasks_choose_the_plugin_and_the_plugin_chooses_tasks() {
     repo.put("one/tasks/t.json", task("t", "p"));
     assert_eq!(arms(repo.own_plan("--suite one/tasks")), "off() candidate(a)");
 }
+
+#[test]
+fn the_files_of_every_verifier_are_withheld() {
+    let repo = Repo::new("skills/a");
+    repo.put(
+        "evals/t.yaml",
+        "prompt: p\nchecks: {command: {run: 'true', files: {tests: {from: ../verify}}}}",
+    );
+    let other = "tasks:\n- {id: u, prompt: q, checks: [{not: {command: {run: 'false', files: [hidden]}}}]}";
+    repo.put("skills/a/u.yaml", other);
+    let keys = ["verify/test.sh", "skills/a/hidden/test.sh", "lib/gold"];
+    keys.iter().for_each(|path| repo.put(path, "key"));
+    repo.sh("ln -s ../lib/gold verify/gold");
+    repo.batch("--arms candidate --tasks t").says("skills/a/hidden is a verifier's, so no arm has it");
+    assert_eq!(repo.files("candidate"), "skills/a/SKILL.md");
+
+    repo.commit();
+    repo.sh("git mv skills/a/hidden skills/a/moved; sed -i.bak s/hidden/moved/ skills/a/u.yaml");
+    repo.put("verify/test.sh", "another key");
+    repo.own_plan("--base HEAD").exits(0).says("identical exports");
+
+    repo.put(".git/info/exclude", "mine");
+    repo.put(
+        "mine/m.yaml",
+        "prompt: p\nchecks: {command: {run: 'true', files: [../gold, ../skills/a/SKILL.md]}}",
+    );
+    repo.put("gold", "key");
+    repo.batch("--arms candidate --suite mine").says("SKILL.md is a verifier's, but the arms need it");
+    assert_eq!(repo.files("candidate"), "skills/a/SKILL.md");
+}
+
+#[test]
+fn workspaces_backups_and_solutions_are_withheld() {
+    let repo = Repo::new("skills/csv");
+    repo.suite("skills/csv/evals.json", "csv");
+    repo.put("csv-workspace/iteration-1/eval-1/with_skill/outputs/out.csv", "key");
+    let keys = "evals.json.bak evals.json~ .evals.json.swp #evals.json# solutions/a.py targets/b";
+    keys.split(' ').for_each(|path| repo.put(&format!("skills/csv/{path}"), "key"));
+    repo.sh("cp skills/csv/evals.json saved.txt");
+    let kept =
+        "my-workspace/x skills/csv/SKILL.md skills/csv/assets/evals.json.in skills/csv/assets/targets/x";
+    kept.split(' ').filter(|path| !path.ends_with(".md")).for_each(|path| repo.put(path, "x"));
+    repo.batch("--arms candidate").says("skills/csv/solutions");
+    assert_eq!(repo.files("candidate"), kept);
+    repo.commit();
+    assert_eq!(repo.export("--candidate HEAD"), kept);
+}

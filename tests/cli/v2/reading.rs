@@ -113,3 +113,46 @@ fn reading_a_task_that_has_no_id_or_oracle_invalidates_a_trial() {
     assert_eq!(lab.record("a/off/1")["invalid_reasons"], serde_json::json!(["answer_key_read"]));
     assert_eq!(lab.record("b/off/1")["valid"], true);
 }
+
+#[test]
+fn what_git_ignores_is_no_fixture() {
+    // libgit2 cannot read a split index, so git itself is asked.
+    for index in ["--no-split-index", "--split-index"] {
+        let lab = Lab::new();
+        lab.write("repo/.gitignore", ".env\nmine/\n*.log\nbuild/\n");
+        for path in [".env", "evals/app/.env", "evals/app/build/x", "mine/key"] {
+            lab.write(&format!("repo/{path}"), "hunter2");
+        }
+        lab.write("repo/evals/app/kept.log", "tracked");
+        lab.sh(&format!("git add -f evals/app/kept.log; ln -s ../.env evals/link; git update-index {index}"));
+        let plan = |folder: &str, from: &str| {
+            lab.write(
+                &format!("repo/{folder}/t.yaml"),
+                format!("prompt: p\nfiles: {from}\nchecks: {{file: a}}"),
+            );
+            lab.bare(&format!(
+                "run --arms off --samples 1 --claude ../agent --suite {folder}/t.yaml --out ../out-{folder}"
+            ))
+            .finish()
+        };
+        for from in ["[../.env]", "link", "../mine", "{a: {from: ../mine/key}}"] {
+            plan("evals", from).exits(2).says("which git ignores");
+        }
+        plan("evals", "app").exits(0);
+        let stored = lab.read("out-evals/plan.json");
+        assert!(stored.contains("kept.log") && !stored.contains("hunter2"), "{stored}");
+        plan("mine", "../.env").exits(0);
+    }
+}
+
+#[test]
+fn a_mistyped_check_is_not_left_to_the_judge() {
+    let lab = lab_with("prompt: p\nchecks:\n- file:a.txt\n- reply_contains OK\n- not: folder:b");
+    let ran = lab.run("check").exits(2).says("3 problems");
+    ran.says("write `file: a.txt`").says("write `reply_contains: OK`").says("write `folder: b`");
+    lab.write(
+        "tasks/t.yaml",
+        "prompt: p\nchecks:\n- file names are kept\n- judge: reply_contains is explained",
+    );
+    lab.run("check").exits(0);
+}

@@ -12,12 +12,13 @@ use crate::task::Sourced;
 use crate::text::{count, some_of};
 
 impl Scope<'_> {
-    /// Only what differs from the first of `bases` in which anything does. `None` if no task is about that.
+    /// Only what differs from the first of `bases` whose differences select a task. `None` if none do.
     pub fn changed(mut self, bases: &[Ref]) -> Result<Option<Found<'_>>> {
         let exports = self.plugins.iter().map(|plugin| self.export(plugin)).collect::<Result<Vec<_>>>()?;
         // With no commit, all is new.
         let bases: Vec<Option<&Ref>> =
             if bases.is_empty() { vec![None] } else { bases.iter().map(Some).collect() };
+        let mut same = Vec::new();
         for &base in &bases {
             let mut differing = Vec::new();
             for (plugin, export) in self.plugins.iter().zip(&exports) {
@@ -26,17 +27,23 @@ impl Scope<'_> {
                 changes.shared.retain(|path| !self.is_anothers(plugin, Path::new(path)));
                 differing.extend((!changes.is_empty()).then_some((plugin, changes, export, earlier)));
             }
+            let label = base.map_or("an empty repository", Ref::label);
             if differing.is_empty() {
+                same.push(label);
                 continue;
             }
-            let label = base.map_or("an empty repository", Ref::label);
             for (plugin, changes, ..) in &differing {
                 console::note(tell::changes(plugin, changes, label));
             }
             let total = self.tasks.len();
-            self.tasks.retain(|(subject, _)| {
+            let is_selected = |(subject, _): &(Subject, Sourced)| {
                 differing.iter().any(|(plugin, changes, ..)| selects(subject, plugin, changes))
-            });
+            };
+            if !self.tasks.iter().any(is_selected) {
+                console::note(format_args!("no skill that changed has a suite, against {label}"));
+                continue;
+            }
+            self.tasks.retain(is_selected);
             // A bundle may list the skills of other plugins, so take only as many as the tasks need.
             let selected = |plugin, changes: &Changes| -> BTreeSet<usize> {
                 (0..self.tasks.len())
@@ -54,10 +61,6 @@ impl Scope<'_> {
                 has_general || covered.len() > before
             });
             differing.sort_by_key(|(plugin, ..)| &plugin.name);
-            if self.tasks.is_empty() {
-                console::note("no skill that changed has a suite, so there is nothing to run");
-                return Ok(None);
-            }
             let suites: BTreeSet<_> = self.tasks.iter().map(|(_, sourced)| &sourced.origin.suite).collect();
             let root = &self.catalog.tree.source.repo.root;
             let suites: Vec<String> =
@@ -91,12 +94,13 @@ impl Scope<'_> {
             });
             return Ok(Some(self.found(export, base)));
         }
-        let labels: Vec<&str> = bases.iter().flatten().map(|base| base.label()).collect();
-        console::note(format_args!(
-            "no skill with a suite has changed: {} does not differ from {}, so there is nothing to run",
-            self.catalog.tree.label,
-            labels.join(" or ")
-        ));
+        if !same.is_empty() {
+            console::note(format_args!(
+                "in the plugins that have tasks, {} does not differ from {}",
+                self.catalog.tree.label,
+                same.join(" or ")
+            ));
+        }
         Ok(None)
     }
 
