@@ -39,7 +39,7 @@ pub struct SuiteFlags {
 
 impl SuiteFlags {
     fn options(&self) -> Options {
-        Options { prompt_var: self.prompt_var.clone() }
+        Options { prompt_var: self.prompt_var.clone(), tolerant: false }
     }
 
     /// Whether a task of a frozen plan, which no longer knows its file, could have been selected.
@@ -88,20 +88,22 @@ pub fn tags(task: &Task) -> Vec<String> {
 /// The selected tasks of the suites at `paths`, or with none, of the repository's. Some may be unsupported.
 pub fn listed(paths: &[PathBuf], repo: Option<&Path>, ids: &[String], flags: &SuiteFlags) -> Result<Loaded> {
     let mut loaded =
-        if paths.is_empty() { usual(repo, flags)? } else { import::load(paths, &flags.options())? };
+        if paths.is_empty() { usual(repo, ids, flags)? } else { import::load(paths, &flags.options())? };
     if loaded.tasks.is_empty() {
         let names: Vec<_> = loaded.suites.iter().map(|suite| suite.display().to_string()).collect();
         refuse!("there is no task in {}; add one, or name another suite", some_of(&names));
     }
     loaded.warnings.iter().for_each(console::warn);
-    loaded.tasks = flags.select(loaded.tasks, ids)?;
+    // What is not found may be in a file that cannot be read.
+    loaded.tasks =
+        flags.select(loaded.tasks, ids).inspect_err(|_| loaded.broken.iter().for_each(console::warn))?;
     if !flags.allow_commands {
         loaded.tasks.iter_mut().for_each(|sourced| import::withhold_commands(sourced, None));
     }
     Ok(loaded)
 }
 
-fn usual(repo: Option<&Path>, flags: &SuiteFlags) -> Result<Loaded> {
+fn usual(repo: Option<&Path>, ids: &[String], flags: &SuiteFlags) -> Result<Loaded> {
     let root = match repository(repo) {
         Err(_) if repo.is_none() && Path::new(DEFAULT_SUITE).exists() => PathBuf::new(),
         Err(_) if repo.is_none() => refuse!(
@@ -110,9 +112,16 @@ fn usual(repo: Option<&Path>, flags: &SuiteFlags) -> Result<Loaded> {
         found => found?.root,
     };
     if root.join(DEFAULT_SUITE).exists() {
+        let others = import::named_suites(&root, Path::new(DEFAULT_SUITE));
+        if !others.is_empty() {
+            console::note(format_args!(
+                "note: as {DEFAULT_SUITE} exists, other suites are not searched for; name them with --suite: {}",
+                some_of(&others)
+            ));
+        }
         return import::load(&[root.join(DEFAULT_SUITE)], &flags.options());
     }
-    let loaded = import::discover(&root, &flags.options())?;
+    let loaded = import::discover(&root, &Options { tolerant: !ids.is_empty(), ..flags.options() })?;
     if loaded.suites.is_empty() {
         refuse!(
             "no suite was found in {}: it has no {DEFAULT_SUITE}, evals.json or other task file that git does not ignore; write one, or name one with --tasks-dir",
@@ -132,7 +141,8 @@ pub fn tasks(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
 pub fn found(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
     let Loaded { suites, tasks, broken, .. } =
         listed(&flags.tasks_dir, flags.repo.as_deref(), &flags.tasks, &flags.suites)?;
-    if !broken.is_empty() && !flags.suites.skip_unsupported {
+    // Every task that --tasks names was found, so a broken file takes none away.
+    if !broken.is_empty() && flags.tasks.is_empty() && !flags.suites.skip_unsupported {
         refuse!(
             "{}\nFix that, name other suites with --suite, or go on without it with --skip-unsupported",
             broken.join("\n")

@@ -46,7 +46,7 @@ pub fn queries(file: &Value) -> Vec<Value> {
 pub fn read(case: &mut Case, entry: &Value, keys: &Keys, is_query: bool) {
     keys.all(KEYS);
     let own = case.own_skill();
-    let acceptable = keys.texts(&["acceptable_skills"]);
+    let acceptable = keys.labels(&["acceptable_skills"]);
     let mut checks = Vec::new();
     for (&key, value) in KEYS.iter().filter_map(|key| Some((key, entry.get(key)?))) {
         let is_name = |item: &Value| item.as_str().is_some_and(|name| !name.contains(char::is_whitespace));
@@ -56,7 +56,8 @@ pub fn read(case: &mut Case, entry: &Value, keys: &Keys, is_query: bool) {
             (_, Value::Bool(true)) if own.is_empty() => checks.push(activation(Vec::new(), true)),
             (_, Value::Bool(true)) => checks.push(any_of(own.clone())),
             (_, Value::Bool(false)) => checks.push(activation(own.clone(), false)),
-            ("acceptable_skills", _) if !checks.is_empty() || names.is_empty() => {}
+            ("acceptable_skills", _)
+                if items(value).iter().all(is_name) && (!checks.is_empty() || names.is_empty()) => {}
             // In some files these two hold checks, and no skills.
             ("expect" | "forbid", _) if !items(value).iter().all(is_name) => {
                 items(value).iter().for_each(|check| assertion::add(case, key, check, key == "forbid"));

@@ -1,14 +1,11 @@
 //! One entry of a list of checks, in the `evals.json` family or a `scenarios` file.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
 
 use super::case::Case;
 use super::keys::{Keys, has_any, text};
-use super::mechanical;
 use super::rules::{self, judge, negated};
+use super::{mechanical, wording};
 use crate::task::Check;
 
 const PROSE: &[&str] =
@@ -19,6 +16,8 @@ const LABELS: &[&str] = &[
     "id", "name", "trap", "weight", "category", "severity", "required", "critical", "note", "notes", "tags",
 ];
 
+pub const NO_PROSE: &str = "it has no prose and no `type`; write it as a sentence";
+
 /// Whether an object has the keys of one check.
 pub fn is_one(entry: &Value) -> bool {
     has_any(entry, PROSE) || has_any(entry, &["type", "kind", "check"])
@@ -26,7 +25,19 @@ pub fn is_one(entry: &Value) -> bool {
 
 /// `forbidden` is for a list of what must not happen.
 pub fn add(case: &mut Case, key: &str, entry: &Value, forbidden: bool) {
-    let flat = flattened(entry);
+    let mut flat = flattened(entry);
+    // A boolean says whether the check should hold. Anything else there is an operand.
+    let expected = flat["expected"].as_bool();
+    if let Some(fields) = flat.as_object_mut().filter(|_| expected.is_some()) {
+        fields.remove("expected");
+    }
+    let denied = expected == Some(false);
+    let mut as_written = false;
+    let mut judged = |case: &Case, prose: &str| {
+        let inverted = forbidden && !denied && !wording::is_negative(prose);
+        as_written = forbidden && !inverted;
+        negated(by_prose(case, prose, inverted), denied)
+    };
     let (entry, keys) = (&flat, Keys::new(&flat));
     let words = keys.all(&["type", "kind", "check"]).into_iter().filter_map(|(_, word)| word.as_str());
     // `check` holds a kind in some files, and prose in others.
@@ -43,32 +54,37 @@ pub fn add(case: &mut Case, key: &str, entry: &Value, forbidden: bool) {
         .filter(|scope| !["full", "all", "output", "response"].contains(&scope.as_str()));
     let made = match (kind.as_deref(), prose) {
         (None, None) if !has_operands && keys.text(&["name"]).is_some() => {
-            Ok(judged(case, &keys.text(&["name"]).unwrap_or_default(), forbidden))
+            Ok(judged(case, &keys.text(&["name"]).unwrap_or_default()))
         }
-        (None, None) => Err("it has no prose and no `type`; write it as a sentence".to_owned()),
-        (None, Some(prose)) => Ok(judged(case, &with_details(prose, entry, &keys), forbidden)),
+        (None, None) => Err(NO_PROSE.to_owned()),
+        (None, Some(prose)) => Ok(judged(case, &with_details(prose, entry, &keys))),
         (Some(kind), prose) if JUDGED.contains(&kind) => {
             match prose.or_else(|| keys.text(&["value", "prompt"])) {
-                Some(prose) => Ok(judged(case, &with_details(prose, entry, &keys), forbidden)),
+                Some(prose) => Ok(judged(case, &with_details(prose, entry, &keys))),
                 None => Err("it has nothing to judge; add `text`".to_owned()),
             }
         }
         (Some(kind), Some(prose)) if !has_operands || private_scope.is_some() => {
             case.note_of_file("typed checks with only prose to go by, or with a `scope` of their own, are judged by their prose");
             let typed = format!("{prose} (The suite calls this a `{kind}` check.)");
-            Ok(judged(case, if private_scope.is_some() { &prose } else { &typed }, forbidden))
+            Ok(judged(case, if private_scope.is_some() { &prose } else { &typed }))
         }
         (Some(_), None) if private_scope.is_some() => {
             Err("its `scope` has a private meaning; write it as a sentence".to_owned())
         }
-        (Some(kind), _) => mechanical::check(case, kind, &keys).map(|check| {
+        (Some(kind), _) => mechanical::check(case, kind, &keys, denied).map(|check| {
+            as_written = forbidden && check.negated;
             let not = forbidden && !check.negated;
             negated(check, not)
         }),
     };
+    let (is_made, of_skill) = (made.is_ok(), made.as_ref().is_ok_and(|check| check.unscored));
     let made = made
         .and_then(|check| rules::weighted(check, keys.get(&["weight"]).filter(|weight| weight.is_number())));
     case.assert(keys.text(&["id", "name"]), key, kind.as_deref().unwrap_or("unknown"), made);
+    let id = case.origin.listed.last().filter(|_| is_made).map(|listed| listed.id.clone());
+    case.of_skill.extend(id.clone().filter(|_| of_skill));
+    case.as_written.extend(id.filter(|_| as_written));
 }
 
 /// Some files keep a check's operands under `config`.
@@ -85,24 +101,11 @@ fn with_details(prose: String, entry: &Value, keys: &Keys) -> String {
     if details.is_empty() { prose } else { format!("{prose} ({})", details.join("; ")) }
 }
 
-fn judged(case: &mut Case, prose: &str, forbidden: bool) -> Check {
-    static NEGATIVE: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?i)^\W*(no\b|never\b|avoids?\b|not\b|(\w+ ){0,3}((does|do|did|must|should|is|are) ?(not|n['’]t|never)\b))";
-        Regex::new(pattern).expect("a valid constant")
-    });
-    static NEEDS_SKILL: LazyLock<Regex> = LazyLock::new(|| {
-        let subject = r"((the )?(agent|assistant|model|claude) )?(should |must |first )?";
-        let verb = "(read|load|open|consult|invoke|activate|trigger|use)(s|d|ed)?";
-        Regex::new(&format!(r"(?i)^{subject}{verb} (the |this )?(\S+ )?(\S*SKILL\.md|skill($|[ .,]))"))
-            .expect("a valid constant")
-    });
-    if forbidden && !NEGATIVE.is_match(prose) {
-        return judge(format!("The agent avoided this, which is forbidden: {prose}"), None);
-    }
-    let reviews_a_skill = case.task.staging.files.iter().any(|file| file.path.ends_with("SKILL.md"));
-    let unscored = NEEDS_SKILL.is_match(prose) && !reviews_a_skill;
-    if unscored {
-        case.note_of_file("checks that the skill was read or used are shown but not scored, as only an arm with it could pass");
-    }
-    Check { unscored, ..judge(prose, None) }
+fn by_prose(case: &Case, prose: &str, inverted: bool) -> Check {
+    let used = wording::skill_use(case, prose);
+    let start = if inverted { "The agent avoided this, which is forbidden: " } else { "" };
+    // The judge is shown a plugin's files being read only for a check that speaks of a skill.
+    let file = used.filter(|_| !prose.to_lowercase().contains("skill"));
+    let end = file.map(|file| format!(" ({file} is a file of the skill.)")).unwrap_or_default();
+    Check { unscored: used.is_some(), ..judge(format!("{start}{prose}{end}"), None) }
 }

@@ -15,6 +15,10 @@ pub struct Case {
     pub site: Site,
     pub task: Task,
     pub origin: Origin,
+    /// The ids of the assertions that only ask whether the skill was read or used.
+    pub of_skill: Vec<String>,
+    /// The ids of the forbidden entries that were not inverted.
+    pub as_written: Vec<String>,
     name: String,
 }
 
@@ -30,7 +34,7 @@ impl Case {
             format: Some(format),
             ..Origin::default()
         };
-        Case { site, task, origin, name }
+        Case { site, task, origin, of_skill: Vec::new(), as_written: Vec::new(), name }
     }
 
     /// The names of the skill that it is about. With none, any skill is meant.
@@ -118,7 +122,18 @@ impl Case {
     }
 
     pub fn finish(mut self) -> Sourced {
-        let is_activation = |check: &Check| matches!(check.rule, Rule::Run(RunRule::SkillUsed { .. }));
+        let of_skill = std::mem::take(&mut self.of_skill);
+        for (ids, note) in [
+            (std::mem::take(&mut self.as_written), "already negative, so left as written and not inverted"),
+            (of_skill.clone(), "shown but not scored, as they ask whether the skill was read or used"),
+        ] {
+            if !ids.is_empty() {
+                self.note_of_file(format!("case {}: {note}: {}", self.name, ids.join(", ")));
+            }
+        }
+        let is_activation = |check: &Check| {
+            matches!(check.rule, Rule::Run(RunRule::SkillUsed { .. })) || of_skill.contains(&check.id)
+        };
         let whole = self.origin.listed.len() == self.task.checks.len();
         if whole && self.task.checks.iter().all(|check| check.unscored) {
             if let Some(reference) = &self.task.reference {
@@ -142,6 +157,7 @@ impl Case {
         if self.task.prompt.contains("/workspace/") {
             self.note_of_file("a prompt names a path under /workspace, which no trial has");
         }
+        self.note_likely_answers();
         self.announce_files();
         let mut seen = BTreeSet::new();
         self.task.tags.retain(|tag| seen.insert(tag.clone()));

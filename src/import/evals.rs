@@ -104,7 +104,7 @@ pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
             _ if has_any(entry, &["taskDescription"]) => "autoharness",
             _ => "evals",
         };
-        let named = keys.text(SKILL).or_else(|| keys.texts(&["skills"]).into_iter().next());
+        let named = keys.text(SKILL).or_else(|| keys.labels(&["skills"]).into_iter().next());
         let expected = || entry["expected_skill"].as_str().filter(|_| site.skill.is_none()).map(String::from);
         let about = site.about(named.or_else(expected).as_deref());
         let name = if is_query { format!("trigger-{name}") } else { name };
@@ -114,8 +114,11 @@ pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
         let shared = if is_one_case { &keys } else { &top };
         setting::read(&mut case, &keys, shared);
         checks(&mut case, entry, &keys);
+        if value.is_array() && has_any(entry, &["checks"]) {
+            advise_tasks_key(&mut case);
+        }
         activation::read(&mut case, entry, &keys, is_query);
-        case.task.tags = keys.texts(&["tags", "category"]);
+        case.task.tags = keys.labels(&["tags", "category"]);
         keys.text(&["split"]).inspect(|split| case.set_split(split));
         case.task.measures = keys.text(&["description"]).unwrap_or_default();
         keys.all(LABELS);
@@ -127,6 +130,17 @@ pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
     unread.extend(top.unread().into_iter().filter(|_| !is_one_case).map(String::from));
     note_unread(&mut tasks, &site, &unread);
     Ok(tasks)
+}
+
+/// A bare list is read as another tool's, whose checks are not ours.
+fn advise_tasks_key(case: &mut Case) {
+    let is_json = case.site.path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
+    let version = if is_json { ", beside `\"schema_version\": 2`" } else { "" };
+    let advice = format!("if these are pairtrial's own tasks, put the list under `tasks:`{version}");
+    for problem in case.origin.unsupported.iter_mut().filter(|problem| problem.contains(": checks[")) {
+        *problem =
+            problem.replace(assertion::NO_PROSE, &format!("{advice}; otherwise write it as a sentence"));
+    }
 }
 
 fn checks(case: &mut Case, entry: &Value, keys: &Keys) {
@@ -164,8 +178,13 @@ fn checks(case: &mut Case, entry: &Value, keys: &Keys) {
             .unwrap_or(&Value::Null),
     );
     for &(key, kind, name) in SHORTHAND {
-        for (index, item) in keys.texts(&[key]).into_iter().chain(constraints.texts(&[key])).enumerate() {
-            assertion::add(case, &format!("{key}[{index}]"), &json!({ "type": kind, name: item }), false);
+        let lists = [keys.get(&[key]), constraints.get(&[key])].into_iter().flatten();
+        for (index, item) in lists.filter(|list| !is_blank(list)).flat_map(items).enumerate() {
+            let key = format!("{key}[{index}]");
+            match text(item) {
+                Some(item) => assertion::add(case, &key, &json!({ "type": kind, name: item }), false),
+                None => case.assert(None, &key, kind, Err("it is not text; write it as a string".to_owned())),
+            }
         }
     }
     for key in constraints.unread() {

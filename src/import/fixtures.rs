@@ -59,9 +59,14 @@ impl Case {
                 ));
             }
         }
+        if found.is_dir() && self.site.path.starts_with(&found) {
+            return Err(format!(
+                "`{named}` holds the suite, with its answers; name the files that are needed"
+            ));
+        }
         let target: PathBuf =
             Path::new(target).components().skip_while(|part| *part == Component::ParentDir).collect();
-        self.copy(&found, &target)
+        self.copy_fixtures(&found, &target)
     }
 
     /// Authors mean the suite's folder, the skill's, or the repository's root.
@@ -99,8 +104,13 @@ impl Case {
         }
     }
 
-    /// Leaves out the suite itself, and what git ignores.
-    pub fn copy(&mut self, from: &Path, target: &Path) -> Result<(), String> {
+    /// Leaves out the suite itself, what git ignores, and the files of a folder that `skip` holds for.
+    pub fn copy(
+        &mut self,
+        from: &Path,
+        target: &Path,
+        mut skip: impl FnMut(&Case, &Path) -> bool,
+    ) -> Result<(), String> {
         if !from.is_dir() {
             return self.copy_file(from, target);
         }
@@ -111,7 +121,9 @@ impl Case {
                 let named = self.site.tree.below(&entry.path).to_string_lossy();
                 let real = self.site.locate(&self.site.tree.root, &named)?;
                 let real = real.ok_or_else(|| format!("`{named}` is a link to nothing; remove it"))?;
-                self.copy_file(&real, &target.join(&entry.relative))?;
+                if !(skip(self, &real) || real != entry.path && skip(self, &entry.path)) {
+                    self.copy_file(&real, &target.join(&entry.relative))?;
+                }
             }
         }
         Ok(())

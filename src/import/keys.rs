@@ -33,8 +33,29 @@ impl<'a> Keys<'a> {
         self.all(names).into_iter().find_map(|(_, value)| text(value))
     }
 
-    pub fn texts(&self, names: &[&str]) -> Vec<String> {
+    /// Every item of these lists. One that is not text is an error.
+    pub fn texts(&self, names: &[&str]) -> Result<Vec<String>, String> {
+        let mut texts = Vec::new();
+        for (key, list) in self.all(names).into_iter().filter(|(_, list)| !is_blank(list)) {
+            for (index, item) in items(list).iter().enumerate() {
+                // In a list, white space can be what is sought.
+                let found = text(item).or_else(|| item.as_str().filter(|s| !s.is_empty()).map(String::from));
+                texts.push(
+                    found.ok_or_else(|| format!("`{key}[{index}]` is not text; write it as a string"))?,
+                );
+            }
+        }
+        Ok(texts)
+    }
+
+    /// The items that are text, for lists that change no trial or grade.
+    pub fn labels(&self, names: &[&str]) -> Vec<String> {
         self.all(names).into_iter().flat_map(|(_, value)| items(value)).filter_map(text).collect()
+    }
+
+    /// The first of `names` that holds a list or an object. It does not count as asked for.
+    pub fn nested<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
+        names.iter().copied().find(|name| !is_blank(&self.value[name]) && text(&self.value[name]).is_none())
     }
 
     /// A whole number, if the key is there. Anything else in its place is an error.

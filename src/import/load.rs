@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::case::unused;
-use super::detect::{is_data, is_evals_folder};
+use super::detect::{is_data, is_evals_folder, is_named_as_suite};
 use super::find::{self, Found};
 use super::site::{Site, slug};
 use super::tree::{SKILL_FILE, Tree};
@@ -40,6 +40,15 @@ pub fn discover(root: &Path, options: &Options) -> Result<Loaded> {
     let shown = here.strip_prefix(&root).map_or(root.clone(), |below| below.iter().map(|_| "..").collect());
     loader.search(&root, &shown);
     loader.finish()
+}
+
+/// The files of a repository, outside `but`, whose names alone say that they are suites. None is opened.
+pub fn named_suites(root: &Path, but: &Path) -> Vec<String> {
+    let tree = Tree::new(root.to_owned());
+    let named = tree.files().into_iter().flatten().filter(|file| is_named_as_suite(file) && is_data(file));
+    let real = named
+        .filter(|file| !file.starts_with(but) && !find::is_decoy(root, file) && root.join(file).is_file());
+    real.map(|file| file.display().to_string()).collect()
 }
 
 struct Loader<'a> {
@@ -149,7 +158,13 @@ impl<'a> Loader<'a> {
         let tree = self.tree(&path);
         let site = || Site::new(path, source.clone(), tree);
         match found {
-            Found::Ours => self.ours.push(PathBuf::from(&source)),
+            Found::Ours => {
+                let file = PathBuf::from(&source);
+                if self.options.tolerant {
+                    task::load(std::slice::from_ref(&file)).map_err(|error| error.to_string())?;
+                }
+                self.ours.push(file);
+            }
             Found::Harbor => self.harbor.push(source.clone()),
             Found::Broken(why) => return Err(why),
             Found::CaseFolder => {

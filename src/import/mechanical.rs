@@ -8,6 +8,8 @@ use serde_json::Value;
 use super::case::Case;
 use super::keys::Keys;
 use super::rules::{self, Made, files, glob, in_world, negated, run};
+use super::tree::SKILL_FILE;
+use super::wording::is_skill_file;
 use crate::task::{
     Check, DEFAULT_CWD, FilesRule, OutsideRule, Rule, RunRule, Search, ToolMatch, Verifier, WorldRule,
 };
@@ -27,7 +29,11 @@ const TOOLS: &[(&str, &str)] = &[
 ];
 const COMMAND_SECONDS: u32 = 300;
 
-pub fn check(case: &mut Case, kind: &str, keys: &Keys) -> Made {
+/// `denied` is for `expected: false`.
+pub fn check(case: &mut Case, kind: &str, keys: &Keys, denied: bool) -> Made {
+    if let Some(key) = keys.nested(PATHS).or_else(|| keys.nested(&["flags", "cwd", "skill", "tool"])) {
+        return Err(format!("`{key}` must be one string; write a check for each"));
+    }
     let is_negation = |word: &&str| matches!(*word, "not" | "absent" | "no" | "does");
     let not = kind.split('_').any(|word| is_negation(&word));
     let plain = kind.split('_').filter(|word| !is_negation(word)).collect::<Vec<_>>().join("_");
@@ -40,7 +46,7 @@ pub fn check(case: &mut Case, kind: &str, keys: &Keys) -> Made {
         "contains" | "contain" | "contains_phrase" | "contains_all" | "contains_any" | "contains_pattern"
         | "includes" | "includes_any" | "includes_all" | "substring" | "substring_all" | "substring_any"
         | "regex" | "regex_match" | "matches" | "match" | "matches_regex" | "icontains" => {
-            let search = search(case, &plain, not, keys)?;
+            let search = search(case, &plain, not || denied, keys)?;
             match keys.text(PATHS) {
                 Some(path) => files(FilesRule::FileContains { glob: glob(&path)?, search }),
                 None => run(RunRule::Reply { search }),
@@ -54,7 +60,10 @@ pub fn check(case: &mut Case, kind: &str, keys: &Keys) -> Made {
         "file_matches_glob" if keys.get(&["content_pattern"]).is_none() => count(glob(&path()?)?, 1, None),
         "file_contains" | "file_matches" | "file_matches_glob" => {
             let path = keys.text(PATHS).ok_or("it names no file; add `path`")?;
-            files(FilesRule::FileContains { glob: glob(&path)?, search: search(case, &plain, not, keys)? })
+            files(FilesRule::FileContains {
+                glob: glob(&path)?,
+                search: search(case, &plain, not || denied, keys)?,
+            })
         }
         "max_file_count" => {
             let max =
@@ -73,7 +82,13 @@ pub fn check(case: &mut Case, kind: &str, keys: &Keys) -> Made {
             );
         }
         "transcript_check" | "tool_invocation_matches" => {
-            tool_call(&keys.text(PATTERNS).ok_or("it has nothing to look for; add `pattern`")?)?
+            let source = keys.text(PATTERNS).ok_or("it has nothing to look for; add `pattern`")?;
+            let tool = source
+                .trim_start_matches(['^', '('])
+                .split(|c: char| !c.is_alphanumeric() && c != '|')
+                .next();
+            let file = spelled(source.rsplit(".*").next().unwrap_or_default());
+            Check { unscored: tool == Some("Skill") || is_skill_file(case, &file), ..tool_call(&source)? }
         }
         "exit_success" => {
             case.note("`exit_success` is read as a check that the agent gave a reply");
@@ -83,6 +98,11 @@ pub fn check(case: &mut Case, kind: &str, keys: &Keys) -> Made {
             let named = keys.text(&["skill", "value"]);
             rules::activation(named.map_or_else(|| case.own_skill(), |name| vec![name]), true)
         }
+        "tool_used" | "tool_called"
+            if keys.text(&["tool", "value"]).is_some_and(|tool| tool.eq_ignore_ascii_case("skill")) =>
+        {
+            rules::activation(case.own_skill(), true)
+        }
         "tool_used" | "tool_called" => {
             let tool = keys.text(&["tool", "value"]).ok_or("it names no tool; add `tool`")?;
             let known = TOOLS.iter().find(|(other, ours)| *other == tool || ours.eq_ignore_ascii_case(&tool));
@@ -90,23 +110,37 @@ pub fn check(case: &mut Case, kind: &str, keys: &Keys) -> Made {
                 ToolMatch { tool: Some(known.map_or(tool, |(_, ours)| (*ours).to_owned())), input: None };
             run(RunRule::ToolUsed { call, min: 1, max: None })
         }
-        "read_file" => {
-            let input =
-                Some(rules::pattern(&keys.text(PATTERNS).ok_or("it names no file; add `pattern`")?, "")?);
-            run(RunRule::ToolUsed {
-                call: ToolMatch { tool: Some("Read".to_owned()), input },
-                min: 1,
-                max: None,
-            })
-        }
+        "read_file" => read_file(case, &keys.text(PATTERNS).ok_or("it names no file; add `pattern`")?)?,
         _ => return Err(format!("the type `{kind}` is not supported; write the check as a sentence")),
     };
     match keys.unread().first() {
         Some(key) => Err(format!(
             "`{key}` is not supported in a `{kind}` check; remove it, or write the check as a sentence"
         )),
-        None => Ok(negated(check, not)),
+        None => Ok(negated(check, not != denied)),
     }
+}
+
+/// The path that a simple pattern spells.
+fn spelled(source: &str) -> String {
+    source.trim_start_matches(".*").trim_start_matches(['^', '/']).trim_end_matches('$').replace('\\', "")
+}
+
+fn read_file(case: &Case, source: &str) -> Made {
+    let file = spelled(source);
+    let unscored = is_skill_file(case, &file);
+    // Claude Code loads a skill with a tool of its own, and does not read the file.
+    if let Some(folder) = file.strip_suffix(SKILL_FILE).filter(|_| unscored) {
+        let is_name =
+            |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        let named = folder.rsplit('/').nth(1).filter(is_name);
+        return Ok(rules::activation(
+            named.map_or_else(|| case.own_skill(), |name| vec![name.to_owned()]),
+            true,
+        ));
+    }
+    let call = ToolMatch { tool: Some("Read".to_owned()), input: Some(rules::pattern(source, "")?) };
+    Ok(Check { unscored, ..run(RunRule::ToolUsed { call, min: 1, max: None }) })
 }
 
 /// Negated, a list means that none of it is there.
@@ -118,7 +152,7 @@ fn search(case: &mut Case, kind: &str, not: bool, keys: &Keys) -> Result<Search,
         | (kind == "icontains");
     let flags = keys.text(&["flags"]).unwrap_or_default() + if loose { "i" } else { "" };
     let all = !kind.ends_with("_any") && (!not || kind.ends_with("_all"));
-    let (mut sources, values) = (keys.texts(PATTERNS), keys.texts(VALUES));
+    let (mut sources, values) = (keys.texts(PATTERNS)?, keys.texts(VALUES)?);
     let are_patterns = ["regex", "match", "pattern"].iter().any(|word| kind.contains(word));
     sources.extend(values.into_iter().map(|value| if are_patterns { value } else { regex::escape(&value) }));
     if !all && sources.len() > 1 {

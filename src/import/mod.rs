@@ -1,6 +1,7 @@
 //! Other tools' suites, found by their content and read in place.
 
 mod activation;
+mod answers;
 mod assertion;
 mod case;
 mod detect;
@@ -18,13 +19,14 @@ mod scaffold;
 mod setting;
 mod site;
 mod tree;
+mod wording;
 
 use serde_json::Value;
 
 pub use self::case::withhold_commands;
 use self::detect::Format;
 pub use self::detect::is_suite_part;
-pub use self::load::{Loaded, discover, load};
+pub use self::load::{Loaded, discover, load, named_suites};
 use self::site::Site;
 use crate::task::Sourced;
 
@@ -36,6 +38,8 @@ const MAX_CASES: usize = 10_000;
 pub struct Options {
     /// The promptfoo variable that holds the prompt.
     pub prompt_var: Option<String>,
+    /// Whether a search lists a faulty task file of ours as broken, and goes on.
+    pub tolerant: bool,
 }
 
 /// The tasks of one file, and the other files that it took tests from.

@@ -64,7 +64,7 @@ pub fn from_parts(
             "a case.yaml with no `schema_version` predates the published format; it is read all the same",
         );
     }
-    case.task.tags = keys.texts(&["tags"]);
+    case.task.tags = keys.labels(&["tags"]);
     case.task.measures = keys.text(&["description", "expected_outcome"]).unwrap_or_default();
     settings_of(&mut case, &keys);
     for (index, grader) in keys.get(&["graders"]).map(items).unwrap_or_default().iter().enumerate() {
@@ -125,7 +125,8 @@ fn settings_of(case: &mut Case, keys: &Keys) {
     if mocks.into_iter().any(|folder| folder.is_dir()) {
         case.block("mocks", "MCP mocks are not supported; run this case with `claude plugin eval`");
     }
-    for folder in keys.texts(&["add_dirs"]) {
+    for folder in keys.texts(&["add_dirs"]).inspect_err(|why| case.block("add_dirs", why)).unwrap_or_default()
+    {
         if let Err(why) = case.stage(&folder, &folder) {
             case.block("add_dirs", why);
         }

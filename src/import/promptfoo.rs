@@ -111,7 +111,7 @@ pub fn read(site: &Site, config: &Value, options: &Options) -> Result<Read, Stri
 fn describe(case: &mut Case, defaults: &Value, test: &Value, vars: &Vars) {
     case.note("promptfoo's providers and code are not run: its tests go to the agent, so scores will differ from promptfoo's");
     case.task.measures = text(&test["description"]).unwrap_or_default();
-    case.task.tags.extend(Keys::new(&test["metadata"]).texts(&["tags", "category", "type"]));
+    case.task.tags.extend(Keys::new(&test["metadata"]).labels(&["tags", "category", "type"]));
     let alone = test["options"]["disableDefaultAsserts"] == true;
     let transformed = [defaults, test].iter().any(|test| test["options"].get("transform").is_some());
     for (key, holder) in

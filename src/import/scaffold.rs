@@ -32,7 +32,7 @@ pub fn add(case: &mut Case, named: &str) -> Result<(), String> {
     }
     let mirrored = |path: &Path| Path::new(MIRROR).join(site.tree.below(path));
     let before = case.task.staging.files.len();
-    needed.iter().try_for_each(|path| case.copy(path, &mirrored(path)))?;
+    needed.iter().try_for_each(|path| case.copy(path, &mirrored(path), |_, _| false))?;
     for file in case.task.staging.files.iter_mut().skip(before) {
         file.path.drain(..=DEFAULT_CWD.len());
     }

@@ -33,7 +33,7 @@ pub fn read(case: &mut Case, keys: &Keys, top: &Keys) {
     let setup = Keys::new(setup);
     if setup.get(&["copy_test_files"]) == Some(&Value::Bool(true)) {
         let (folder, before) = (case.site.folder.clone(), case.task.staging.files.len());
-        match case.copy(&folder, Path::new("")) {
+        match case.copy_fixtures(&folder, Path::new("")) {
             _ if folder.join("SKILL.md").exists() => case.block(
                 "setup.copy_test_files",
                 "it would copy the skill; move the suite to a folder of its own",
@@ -46,7 +46,8 @@ pub fn read(case: &mut Case, keys: &Keys, top: &Keys) {
         }
     }
     stage(case, &setup, None);
-    let commands = setup.texts(&["commands"]);
+    let commands =
+        setup.texts(&["commands"]).inspect_err(|why| case.block("setup.commands", why)).unwrap_or_default();
     if !commands.is_empty() {
         case.origin.scripted = true;
         case.task.setup.push(format!("cd {}", case.task.cwd));

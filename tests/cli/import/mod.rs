@@ -3,6 +3,7 @@
 mod bad_input;
 mod discovery;
 mod formats;
+mod meaning;
 mod running;
 
 use serde_json::{Value, json};
