@@ -87,7 +87,7 @@ fn checks(Sourced { task, origin, .. }: &Sourced) -> Vec<Value> {
         let check = task.checks.iter().find(|check| check.id == id);
         json!({
             "id": id, "kind": kind, "derived": derived, "activation": check.is_some() && kind == "skill_used",
-            "supported": check.is_some(), "scored": check.is_some_and(|check| !check.unscored),
+            "negated": check.is_some_and(|check| check.negated), "supported": check.is_some(), "scored": check.is_some_and(|check| !check.unscored),
         })
     };
     if origin.format.is_none() {

@@ -122,6 +122,7 @@ pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
         keys.text(&["split"]).inspect(|split| case.set_split(split));
         case.task.measures = keys.text(&["description"]).unwrap_or_default();
         keys.all(LABELS);
+        refuse_private_checks(&mut case, entry, &keys);
         unread.extend(keys.unread().into_iter().map(String::from));
         tasks.push(case.finish());
     }
@@ -130,6 +131,18 @@ pub fn read(site: &Site, value: &Value) -> Result<Vec<Sourced>, String> {
     unread.extend(top.unread().into_iter().filter(|_| !is_one_case).map(String::from));
     note_unread(&mut tasks, &site, &unread);
     Ok(tasks)
+}
+
+/// An unknown list whose name says that it holds checks. To run without it would score another task.
+fn refuse_private_checks(case: &mut Case, entry: &Value, keys: &Keys) {
+    let names_checks = |key: &str| {
+        key.starts_with("must_") || ["scorer", "assert", "criteri"].iter().any(|word| key.contains(word))
+    };
+    let holds_some = |value: &Value| (value.is_array() || value.is_object()) && !is_blank(value);
+    for key in keys.unread().into_iter().filter(|key| names_checks(key) && holds_some(&entry[key])) {
+        let why = "it seems to hold checks of a private kind; write them as sentences in `assertions`";
+        case.assert(Some(key.to_owned()), key, key, Err(why.to_owned()));
+    }
 }
 
 /// A bare list is read as another tool's, whose checks are not ours.

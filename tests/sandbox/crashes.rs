@@ -98,8 +98,10 @@ fn a_batch_that_fills_its_disk_resumes_once_there_is_room() {
     {
         let site = Site::with_prompt(way, "fake: run head -c 100K /dev/zero > data && touch done");
         site.write("repo/large.md", "x".repeat(100_000));
-        let run =
-            format!("{BINARY} {}", site.line("run --samples 4 --jobs 2 --candidate . --out ../disk/out"));
+        let run = format!(
+            "{BINARY} {}",
+            site.line("run --fixed --samples 4 --jobs 2 --candidate . --out ../disk/out")
+        );
         let script = format!(
             "mkdir ../disk; mount -t tmpfs -o size={kilobytes}k none ../disk
             {run} >/dev/null; echo $?; find ../disk -name evidence.json | xargs -r sha256sum > ../before

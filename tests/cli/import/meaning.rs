@@ -49,6 +49,14 @@ fn an_item_that_is_not_text_is_named() {
 }
 
 #[test]
+fn a_list_of_private_checks_is_unsupported_and_no_mere_note() {
+    let case = json!({ "prompt": "p", "must_not": ["Pushes"], "must_have": ["a"], "scorers": [{ "x": 1 }], "owners": ["b"] });
+    let task = listed(&with_cases(json!([case])), "")[0].clone();
+    assert_eq!(task["unsupported"].as_array().unwrap().len(), 2, "{task}");
+    has(&task["unsupported"].to_string(), "must_have");
+}
+
+#[test]
 fn a_boolean_expected_is_polarity() {
     let check =
         |kind, value, expected| json!({ "type": kind, "path": "out", "value": value, "expected": expected });
