@@ -4,6 +4,7 @@ mod allowance;
 mod dispatch;
 mod gather;
 mod queue;
+mod reading;
 mod regrade;
 
 use std::collections::BTreeMap;
@@ -308,6 +309,7 @@ impl Batch {
         let results = Results {
             analysis: Analysis::of(&plan, &ledger),
             integrity: store.verify_exports(&plan)?,
+            veil: self.veil(),
             plan,
             ledger,
         };

@@ -11,11 +11,11 @@ use crate::sandbox::Rung;
 use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS, Scoring};
 
 const GROUPS: [(&str, &[&str]); 5] = [
-    ("Start", &["demo"]),
+    ("Start", &["demo", "init", "doctor", "skills"]),
     ("Measure", &["tasks", "check", "plan", "run"]),
-    ("Read", &["report", "compare", "traces"]),
+    ("Read", &["report", "view", "show", "compare", "batches", "traces"]),
     ("Improve", &["regrade", "annotate"]),
-    ("Plumbing", &["schema"]),
+    ("Plumbing", &["schema", "completions"]),
 ];
 
 const EXIT_CODES: &str = "\
@@ -37,6 +37,12 @@ pub struct Cli {
 pub enum Command {
     /// Run a whole batch with a simulated agent; no key, no network
     Demo(DemoFlags),
+    /// Write a config and a first task for this repository
+    Init(super::init::InitFlags),
+    /// Find what would waste a batch, and say how to fix it; spend nothing
+    Doctor(Flags),
+    /// Give your agent our skill for writing tasks
+    Skills(super::skills::SkillsFlags),
     /// List the tasks that suites hold
     Tasks(super::tasks::TasksFlags),
     /// Validate tasks and prove their oracles
@@ -47,8 +53,14 @@ pub enum Command {
     Run(Flags),
     /// Print the report of a batch
     Report(ReportFlags),
+    /// Open the report of a batch in a browser
+    View(super::view::ViewFlags),
+    /// Show one trial: its commands, reply, changed files and checks
+    Show(super::show::ShowFlags),
     /// Compare a batch with an earlier one, or with a baseline file
     Compare(CompareFlags),
+    /// List this repository's batches, or prune them
+    Batches(super::batches::BatchesFlags),
     /// Capture and compare production logs
     Traces(super::traces::TracesFlags),
     /// Grade a batch again from its evidence, with the checks as they are now
@@ -57,6 +69,8 @@ pub enum Command {
     Annotate(super::annotate::AnnotateFlags),
     /// Print a JSON Schema, for completion in an editor
     Schema(super::schema::SchemaFlags),
+    /// Print shell completions, or the man page
+    Completions(super::completions::CompletionsFlags),
 }
 
 #[derive(Args, Default)]
@@ -189,6 +203,9 @@ pub struct Flags {
     /// One round of the candidate, with its replies and each check's reason
     #[arg(long, help_heading = "The batch", conflicts_with_all = ["resume", "arms", "samples"])]
     pub smoke: bool,
+    /// Do not ask before a first paid batch
+    #[arg(long, short = 'y', help_heading = "The batch")]
+    pub yes: bool,
     /// Print one JSON document
     #[arg(long, help_heading = "The batch")]
     pub json: bool,
@@ -243,6 +260,9 @@ pub struct ReportFlags {
     /// Write to this new file, and not to stdout
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Replace the file if it exists
+    #[arg(long, requires = "output")]
+    pub force: bool,
 }
 
 #[derive(Args)]
@@ -284,7 +304,11 @@ pub struct RegradeFlags {
 pub enum Format {
     Text,
     Markdown,
+    Html,
     Json,
+    Csv,
+    Junit,
+    Github,
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
@@ -327,7 +351,7 @@ pub fn command() -> clap::Command {
     for (title, names) in GROUPS {
         groups += &format!("{title}:\n");
         for found in names.iter().filter_map(|name| command.find_subcommand(name)) {
-            groups += &format!("  {:9} {}\n", found.get_name(), found.get_about().unwrap_or_default());
+            groups += &format!("  {:11} {}\n", found.get_name(), found.get_about().unwrap_or_default());
         }
     }
     let template = format!(

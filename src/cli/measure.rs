@@ -173,7 +173,11 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         let traces = results.ledger.records.iter().map(|record| batch.trace(&record.trial));
         console::result(&report::smoke(&results, &traces.collect::<Result<Vec<_>>>()?))?;
     } else if flags.json || form == Form::Command {
-        console::result(&read::render(&results, if flags.json { Format::Json } else { Format::Text })?)?;
+        console::result(&read::render(
+            &batch,
+            &results,
+            if flags.json { Format::Json } else { Format::Text },
+        )?)?;
     } else if results.analysis.complete {
         return console::result(&batch.store.report().to_string_lossy())
             .map(|()| read::exit(&batch, &results));
@@ -202,6 +206,6 @@ pub async fn demo(flags: &DemoFlags, interrupts: Interrupts) -> Result<Exit> {
     let host = Host::new(&Setting::plain(Rung::None), interrupts)?;
     let (batch, results, stop) = demo::run(flags.out.as_deref(), host).await?;
     console::note("");
-    console::result(&read::render(&results, if flags.json { Format::Json } else { Format::Text })?)?;
+    console::result(&read::render(&batch, &results, if flags.json { Format::Json } else { Format::Text })?)?;
     Ok(conclude(&batch, &results, stop, ""))
 }

@@ -3,19 +3,26 @@
 mod annotate;
 mod args;
 mod arms;
+mod batches;
 mod compare;
+mod completions;
 mod config;
 mod contain;
 mod design;
+mod doctor;
+mod init;
 mod judge;
 mod login;
 mod measure;
 mod read;
 mod resolve;
 mod schema;
+mod show;
+mod skills;
 mod suites;
 mod tasks;
 mod traces;
+mod view;
 
 use std::process::ExitCode;
 
@@ -100,7 +107,6 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
     let store = |choice: &BatchChoice| {
         resolve::stored(choice.batch.as_deref().or(choice.out.as_deref()), choice.repo.as_deref())
     };
-    let show = |choice: &BatchChoice, format| Show::Report(if choice.json { Format::Json } else { format });
     match &cli.command {
         None => with_flags(&cli.flags, Form::FlagsOnly, Mode::Run, interrupts).await,
         Some(Command::Run(flags)) => with_flags(flags, Form::Command, Mode::Run, interrupts).await,
@@ -111,18 +117,17 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Schema(flags)) => schema::run(flags),
         Some(Command::Annotate(flags)) => annotate::run(flags),
         Some(Command::Demo(flags)) => measure::demo(flags, interrupts).await,
-        Some(Command::Report(flags)) => {
-            let implied = match flags.output.as_ref().and_then(|file| file.extension()?.to_str()) {
-                Some("md") => Format::Markdown,
-                Some("json") => Format::Json,
-                _ => Format::Text,
-            };
-            let how = show(&flags.choice, flags.format.unwrap_or(implied));
-            read::report(store(&flags.choice)?, how, flags.output.as_deref(), &interrupts).await
-        }
+        Some(Command::Init(flags)) => init::run(flags, interrupts).await,
+        Some(Command::Doctor(flags)) => doctor::run(flags, interrupts).await,
+        Some(Command::Skills(flags)) => skills::run(flags),
+        Some(Command::Batches(flags)) => batches::run(flags, &interrupts).await,
+        Some(Command::Completions(flags)) => completions::run(flags),
+        Some(Command::View(flags)) => view::run(flags, &interrupts).await,
+        Some(Command::Show(flags)) => show::run(flags, &interrupts).await,
+        Some(Command::Report(flags)) => read::report(store(&flags.choice)?, flags, &interrupts).await,
         Some(Command::Traces(flags)) => traces::run(flags, &interrupts).await,
         Some(Command::Regrade(flags)) => {
-            let how = show(&flags.choice, Format::Text);
+            let how = Show::Report(if flags.choice.json { Format::Json } else { Format::Text });
             let asked = Flags {
                 tasks_dir: flags.tasks_dir.clone(),
                 judge: flags.judge.clone(),
@@ -157,7 +162,7 @@ async fn with_flags(flags: &Flags, form: Form, usual: Mode, interrupts: Interrup
         Mode::Run => measure::run(flags, form, interrupts).await,
         Mode::Plan => measure::plan(flags, form, interrupts).await,
         Mode::Check => measure::check(flags, form, interrupts).await,
-        Mode::ReportOnly => read::report(store()?, show, None, &interrupts).await,
+        Mode::ReportOnly => read::report_only(store()?, show, &interrupts).await,
         Mode::Regrade => read::regrade(store()?, flags, show, &interrupts).await,
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::args::{Flags, Format};
+use super::args::{Flags, Format, ReportFlags};
 use super::{Exit, judge};
 use crate::analysis::GateResult;
 use crate::batch::{Access, Batch, Stop};
@@ -25,10 +25,12 @@ pub enum Show {
     Path,
 }
 
-pub fn render(results: &Results, format: Format) -> Result<String> {
+pub fn render(batch: &Batch, results: &Results, format: Format) -> Result<String> {
     match format {
         Format::Text => Ok(report::text(results) + "\n"),
         Format::Markdown => Ok(report::markdown(results)),
+        Format::Html => batch.page(results),
+        Format::Csv | Format::Junit | Format::Github => refuse!("this format is not built yet"),
         Format::Json => fs::to_json(&fs::versioned(&results.analysis)),
     }
 }
@@ -67,19 +69,33 @@ pub fn exit(batch: &Batch, results: &Results) -> Exit {
 
 fn show(batch: &Batch, results: &Results, show: Show) -> Result<Exit> {
     match show {
-        Show::Report(format) => console::result(&render(results, format)?)?,
+        Show::Report(format) => console::result(&render(batch, results, format)?)?,
         Show::Path => console::result(&batch.store.report().to_string_lossy())?,
     }
     Ok(exit(batch, results))
 }
 
-pub async fn report(store: Store, how: Show, output: Option<&Path>, interrupts: &Interrupts) -> Result<Exit> {
+pub async fn report(store: Store, flags: &ReportFlags, interrupts: &Interrupts) -> Result<Exit> {
+    let implied = match flags.output.as_ref().and_then(|file| file.extension()?.to_str()) {
+        Some("md") => Format::Markdown,
+        Some("json") => Format::Json,
+        _ => Format::Text,
+    };
+    let format = if flags.choice.json { Format::Json } else { flags.format.unwrap_or(implied) };
+    write(store, Show::Report(format), flags.output.as_deref(), interrupts).await
+}
+
+pub async fn report_only(store: Store, how: Show, interrupts: &Interrupts) -> Result<Exit> {
+    write(store, how, None, interrupts).await
+}
+
+async fn write(store: Store, how: Show, output: Option<&Path>, interrupts: &Interrupts) -> Result<Exit> {
     // A report can be read while its batch runs, but report.md cannot be rebuilt.
     let batch =
         Batch::open(store, if matches!(how, Show::Path) { Access::Write } else { Access::WriteIfFree })?;
     let results = batch.report(interrupts).await?;
     let (Show::Report(format), Some(path)) = (how, output) else { return show(&batch, &results, how) };
-    let text = render(&results, format)?;
+    let text = render(&batch, &results, format)?;
     match std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())) {
         Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
             refuse!("--output {} already exists; remove it, or name a new file", path.display())

@@ -9,6 +9,7 @@ mod plan;
 mod smoke;
 mod table;
 mod text;
+mod veil;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,6 +19,7 @@ pub use self::plan::{plan_json, plan_text};
 pub use self::smoke::smoke;
 pub use self::table::Table;
 pub use self::text::text;
+pub use self::veil::Veil;
 use crate::analysis::Analysis;
 use crate::id::short;
 use crate::plan::{Arm, Change, Plan};
@@ -30,6 +32,8 @@ pub struct Results {
     pub ledger: Ledger,
     pub integrity: Integrity,
     pub analysis: Analysis,
+    /// For the formats that are made to be passed on.
+    pub veil: Veil,
 }
 
 impl Results {

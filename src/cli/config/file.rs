@@ -52,7 +52,7 @@ const SAFE: [&str; 32] = [
     "timeout",
 ];
 /// These choose what one command does.
-const NOT_SETTINGS: [&str; 10] = [
+const NOT_SETTINGS: [&str; 11] = [
     "check-oracles",
     "dry-run",
     "help",
@@ -63,6 +63,7 @@ const NOT_SETTINGS: [&str; 10] = [
     "resume",
     "smoke",
     "trust-config",
+    "yes",
 ];
 /// Relative to the file.
 const PATHS: [&str; 4] = ["allow-read", "claude", "out", "tasks-dir"];
