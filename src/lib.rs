@@ -32,6 +32,7 @@ mod secret;
 mod shell;
 mod stats;
 mod store;
+mod story;
 mod task;
 mod text;
 mod trace;

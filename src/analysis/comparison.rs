@@ -224,6 +224,11 @@ impl TaskComparison {
     pub fn difference(&self) -> Option<f64> {
         difference(&[self.counts.scored()])
     }
+
+    /// At 95%, as if it were the only task and this the only look.
+    pub fn interval(&self) -> Option<[f64; 2]> {
+        self.difference().map(|_| Look::only(vec![self.counts.clone()]).interval())
+    }
 }
 
 impl Comparison {

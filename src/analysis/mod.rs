@@ -22,6 +22,7 @@ use self::figures::ArmFigures;
 pub use self::gate::{GateResult, caught};
 use self::judged::Judged;
 pub use self::outlook::{Earlier, Outlook, Prospects};
+pub use self::scoring::score;
 use crate::fs::Stored;
 use crate::id::{TrialId, sha256, short};
 use crate::plan::{Arm, Change, Plan, criteria};

@@ -114,6 +114,11 @@ impl Batch {
         batch.plan.amend_to(plan).map(|()| batch)
     }
 
+    /// Whether we hold its lock, and so keep its reports up to date.
+    pub fn is_held(&self) -> bool {
+        self.lock.is_some()
+    }
+
     pub fn is_new(&self) -> bool {
         self.saved_amendments.is_none()
     }
@@ -213,7 +218,8 @@ impl Batch {
             if asks || !preview.owed.is_empty() {
                 console::note("no trial is left to run; grading those that wait");
                 let results = self
-                    .publish(gather::examined(&self.store, &self.plan, Grading::Needed, &examiner).await?)?;
+                    .publish(gather::examined(&self.store, &self.plan, Grading::Needed, &examiner).await?)
+                    .await?;
                 let stop =
                     Stop::of(&examiner).or(Some(Stop::Reopened)).filter(|_| !results.analysis.complete);
                 return Ok((results, stop));
@@ -301,10 +307,10 @@ impl Batch {
     /// Rebuilds the reports from the records, and saves them if we hold the lock.
     pub async fn report(&self, interrupts: &Interrupts) -> Result<Results> {
         let grading = if self.lock.is_some() { Grading::Needed } else { Grading::ReadOnly };
-        self.publish(gather::ledger(&self.store, &self.plan, grading, interrupts).await?)
+        self.publish(gather::ledger(&self.store, &self.plan, grading, interrupts).await?).await
     }
 
-    fn publish(&self, ledger: Ledger) -> Result<Results> {
+    async fn publish(&self, ledger: Ledger) -> Result<Results> {
         let (store, plan) = (&self.store, self.plan.clone());
         let results = Results {
             analysis: Analysis::of(&plan, &ledger),
@@ -319,6 +325,7 @@ impl Batch {
             fs::save(&store.integrity(), &results.integrity)?;
             fs::save(&store.analysis(), &results.analysis)?;
             fs::replace(&store.report(), report::markdown(&results).as_bytes(), false)?;
+            fs::replace(&store.page(), self.page(&results).await?.as_bytes(), false)?;
         }
         Ok(results)
     }

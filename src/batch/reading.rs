@@ -1,9 +1,23 @@
-//! Reads what a page or `show` needs beyond the records.
+//! Reads what the page needs beyond the records.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::task::block_in_place;
 
 use super::Batch;
-use crate::error::{Result, refuse};
-use crate::report::{Results, Veil};
+use crate::error::Result;
+use crate::process::{cores, each};
+use crate::report::{self, Page, Results, Trial};
+use crate::secret::Veil;
+use crate::story::{Edit, Teller};
 use crate::world::user_home;
+
+/// In less, a story would say next to nothing, so a very large batch tells only some.
+const LEAST_ROOM: usize = 2500;
+const MOST_ROOM: usize = 400_000;
+/// The room of a trial that a task may open at, beside that of another.
+const FEATURED: usize = 2;
 
 impl Batch {
     pub(super) fn veil(&self) -> Veil {
@@ -13,7 +27,38 @@ impl Batch {
             .with(Some(self.store.root()), "BATCH")
     }
 
-    pub fn page(&self, _: &Results) -> Result<String> {
-        refuse!("this format is not built yet")
+    /// The text of `report.html`.
+    pub async fn page(&self, results: &Results) -> Result<String> {
+        let edit = block_in_place(|| Edit::read(&self.store, &self.plan, &results.veil));
+        let (page, trials) = (Page::new(results, edit.as_ref()), results.trials().collect::<Vec<_>>());
+        let teller = Arc::new(Teller::new(&self.store, &self.plan, &results.veil, false));
+        let tell = |(trial, room): (&Trial, usize)| {
+            let (teller, id, record) = (Arc::clone(&teller), trial.id.clone(), trial.record.ok().cloned());
+            async move {
+                if room == 0 {
+                    return Ok(None);
+                }
+                Ok(teller.tell(&id, record.as_ref()).await.fitted(|story| report::fits(story, room)))
+            }
+        };
+        let rooms = share_out(page.room(&trials), &trials, results);
+        Ok(page.finish(&trials, &each(trials.iter().zip(rooms), cores(), tell).await?))
     }
+}
+
+/// The bytes for the story of each trial.
+fn share_out(room: usize, trials: &[Trial], results: &Results) -> Vec<usize> {
+    let contenders = results.contenders();
+    let firsts = contenders.values().flat_map(|task| &task.all).filter(|contender| contender.is_first);
+    let featured: BTreeSet<_> = firsts.map(|contender| &contender.record.trial).collect();
+    let weight = |index: usize| if featured.contains(trials[index].id) { FEATURED } else { 1 };
+    let unit = (room / (0..trials.len()).map(weight).sum::<usize>().max(1)).clamp(LEAST_ROOM, MOST_ROOM);
+    let mut order: Vec<usize> = (0..trials.len()).collect();
+    order.sort_by_key(|&index| std::cmp::Reverse(weight(index)));
+    let (mut rooms, mut left) = (vec![0; trials.len()], room);
+    for index in order {
+        let Some(rest) = left.checked_sub(unit * weight(index)) else { break };
+        (rooms[index], left) = (unit * weight(index), rest);
+    }
+    rooms
 }

@@ -4,13 +4,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::{Exit, resolve};
+use super::{Exit, resolve, show};
 use crate::error::{Error, IoContext, Result, refuse};
-use crate::id::TrialId;
 use crate::labels::{self, Agreement, Assertion, Dataset, Expected, Label, Source};
 use crate::plan::criteria;
-use crate::record::Record;
-use crate::store::Store;
 use crate::task::Task;
 use crate::text::suggest;
 use crate::{console, data, fs, id};
@@ -91,27 +88,6 @@ fn assertion(text: &str) -> Result<Assertion, &'static str> {
     })
 }
 
-/// The batch, and the trial in it.
-fn locate(named: &[PathBuf]) -> Result<(Store, TrialId)> {
-    let (batch, trial) =
-        (named.first().filter(|_| named.len() > 1), named.last().cloned().unwrap_or_default());
-    if batch.is_none()
-        && let Some(record) = fs::load::<Record>(&trial.join("record.json")).map_err(Error::into_input)?
-    {
-        let folder = fs::resolve(&trial)?;
-        return Ok((Store::at(folder.ancestors().nth(4).unwrap_or(&folder))?, record.trial));
-    }
-    let text = trial.to_string_lossy();
-    let parts: Vec<&str> = text.rsplitn(3, '/').collect();
-    let (Some(sample), [_, arm, task]) = (parts[0].parse().ok(), &parts[..]) else {
-        refuse!("{text} is neither a graded trial's folder nor TASK/ARM/N, such as fix-off-main/candidate/1");
-    };
-    Ok((
-        resolve::stored(batch.map(PathBuf::as_path), None)?,
-        TrialId { task: (*task).to_owned(), arm: (*arm).to_owned(), sample },
-    ))
-}
-
 /// Finds the file, which must be this task's if it names one.
 fn rubric(named: &Path, task: &Task) -> Result<PathBuf> {
     let here = fs::resolve(Path::new("."))?;
@@ -134,7 +110,7 @@ pub fn run(flags: &AnnotateFlags) -> Result<Exit> {
     } else if flags.label.is_none() && flags.score.is_none() && flags.assertion.is_empty() {
         refuse!("say what the trial should have scored, with --label, --score or --assertion");
     }
-    let (store, trial) = locate(&flags.trial)?;
+    let (store, trial) = show::locate(&flags.trial, None)?;
     let (plan, folder) = (store.existing_plan()?, store.trial(&trial));
     let Some(task) = plan.task(&trial.task).filter(|_| folder.record().exists()) else {
         refuse!("{} has no graded trial {trial}; results.json there lists them", store.root().display());

@@ -32,7 +32,7 @@ use crate::error::{Error, Result, refuse};
 use crate::grade::GradeWorld;
 use crate::process::helper::{Helper, serve};
 use crate::process::{Interrupts, keeper};
-use crate::world::TakeSnapshot;
+use crate::world::{Recall, TakeSnapshot};
 use crate::{console, demo};
 
 /// Scripts depend on these numbers.
@@ -88,6 +88,7 @@ fn hidden_command() -> Option<std::io::Result<()>> {
     Some(match std::env::args_os().nth(1)?.to_str()? {
         keeper::COMMAND => keeper::main(),
         TakeSnapshot::COMMAND => serve::<TakeSnapshot>(),
+        Recall::COMMAND => serve::<Recall>(),
         GradeWorld::COMMAND => serve::<GradeWorld>(),
         demo::AGENT_COMMAND => demo::agent(),
         _ => return None,

@@ -29,7 +29,9 @@ pub fn render(batch: &Batch, results: &Results, format: Format) -> Result<String
     match format {
         Format::Text => Ok(report::text(results) + "\n"),
         Format::Markdown => Ok(report::markdown(results)),
-        Format::Html => batch.page(results),
+        Format::Html => {
+            tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(batch.page(results)))
+        }
         Format::Csv | Format::Junit | Format::Github => refuse!("this format is not built yet"),
         Format::Json => fs::to_json(&fs::versioned(&results.analysis)),
     }

@@ -46,7 +46,12 @@ pub fn repository(flag: Option<&Path>) -> Result<Repository> {
 pub fn stored(named: Option<&Path>, repo: Option<&Path>) -> Result<Store> {
     if let Some(folder) = named {
         // `run` prints the path of the report, so that is what people paste.
-        return Store::at(folder.parent().filter(|_| folder.ends_with("report.md")).unwrap_or(folder));
+        return Store::at(
+            folder
+                .parent()
+                .filter(|_| folder.ends_with("report.md") || folder.ends_with("report.html"))
+                .unwrap_or(folder),
+        );
     }
     let repo = repository(repo).or_else(|error| match repo {
         None => refuse!(

@@ -40,15 +40,7 @@ pub fn markdown(results: &Results) -> String {
 
     blocks.push(format!("## Provenance{label}"));
     blocks.push(bullets(provenance(results)));
-    let mut arms = Table::new(["arm", "source", "plugin", "skills", "export"]);
-    for arm in &results.plan.arms {
-        let plugin = arm.export.as_ref().map(|export| &export.plugin);
-        let skills: Vec<&str> =
-            plugin.iter().flat_map(|plugin| &plugin.skills).map(|skill| skill.name.as_str()).collect();
-        let name = plugin.map_or("", |plugin| &plugin.name);
-        arms.row([&arm.name, &origin(arm), name, &some_of(&skills), short(arm.digest().unwrap_or_default())]);
-    }
-    blocks.push(arms.markdown());
+    blocks.push(arms(results).markdown());
 
     blocks.push(format!("## Invalid runs{label}"));
     let invalid = Table::of_invalid_runs(results);
@@ -79,7 +71,19 @@ fn bullets(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| format!("- {}", escape(&line))).collect::<Vec<_>>().join("\n")
 }
 
-fn provenance(results: &Results) -> Vec<String> {
+pub(super) fn arms(results: &Results) -> Table {
+    let mut arms = Table::new(["arm", "source", "plugin", "skills", "export"]);
+    for arm in &results.plan.arms {
+        let plugin = arm.export.as_ref().map(|export| &export.plugin);
+        let skills: Vec<&str> =
+            plugin.iter().flat_map(|plugin| &plugin.skills).map(|skill| skill.name.as_str()).collect();
+        let name = plugin.map_or("", |plugin| &plugin.name);
+        arms.row([&arm.name, &origin(arm), name, &some_of(&skills), short(arm.digest().unwrap_or_default())]);
+    }
+    arms
+}
+
+pub(super) fn provenance(results: &Results) -> Vec<String> {
     let Results { plan, ledger, integrity, .. } = results;
     let agent = &plan.agent;
     let resolved =

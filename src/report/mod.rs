@@ -4,26 +4,29 @@ mod across;
 mod diagnosis;
 mod grounds;
 mod headline;
+mod html;
 mod markdown;
 mod plan;
 mod smoke;
 mod table;
 mod text;
-mod veil;
+mod trial;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::across::across;
+pub use self::html::{Page, fits};
 pub use self::markdown::markdown;
 pub use self::plan::{plan_json, plan_text};
 pub use self::smoke::smoke;
 pub use self::table::Table;
 pub use self::text::text;
-pub use self::veil::Veil;
+pub use self::trial::{Parting, Told, Trial};
 use crate::analysis::Analysis;
 use crate::id::short;
 use crate::plan::{Arm, Change, Plan};
 use crate::record::{Integrity, Ledger, Mark, Outcome, Record};
+use crate::secret::Veil;
 use crate::text::{count, some_of, usd};
 
 /// All that a report is made from.

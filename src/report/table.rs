@@ -33,6 +33,11 @@ impl Table {
         self.rows.push(cells.into_iter().map(|cell| inert(&cell.to_string()).replace('\n', " ")).collect());
     }
 
+    /// The heading is the first.
+    pub fn rows(&self) -> &[Vec<String>] {
+        &self.rows
+    }
+
     pub fn is_empty(&self) -> bool {
         self.rows.len() == 1
     }

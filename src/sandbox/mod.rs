@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::bubblewrap::with_init;
+pub use self::bubblewrap::{ROOT as SEEN_ROOT, with_init};
 pub use self::limits::Limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -111,6 +111,15 @@ impl Store {
         self.root.join("report.md")
     }
 
+    pub fn page(&self) -> PathBuf {
+        self.root.join("report.html")
+    }
+
+    /// Whether `folder` is really in the batch. In a stranger's, a link could lead to the reader's own files.
+    pub fn holds(&self, folder: &Path) -> bool {
+        folder.canonicalize().is_ok_and(|real| real.is_dir() && real.starts_with(&self.root))
+    }
+
     pub fn analysis(&self) -> PathBuf {
         self.root.join("analysis.json")
     }

@@ -1,5 +1,6 @@
 //! Worlds: building one for a task, and reading one afterwards.
 
+mod changes;
 mod furnish;
 mod host;
 mod prepare;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+pub use self::changes::{Change, Changes, Recall};
 pub use self::host::{Host, Setting, user_home};
 pub use self::probe::choose_rung;
 pub use self::repo::{Refs, Repo, RepoError};

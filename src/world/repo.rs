@@ -219,6 +219,12 @@ impl<'w> Repo<'w> {
         Ok(None)
     }
 
+    /// The content of a file in a commit.
+    pub fn file(&self, commit: &str, path: &Path) -> Option<Vec<u8>> {
+        let tree = self.git.find_object(commit.parse().ok()?, None).ok()?.peel_to_tree().ok()?;
+        Some(self.git.find_blob(tree.get_path(path).ok()?.id()).ok()?.content().to_owned())
+    }
+
     /// The length of `git worktree list`, which counts one whose folder is gone until it is pruned.
     pub fn worktree_count(&self) -> usize {
         let linked =

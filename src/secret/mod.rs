@@ -1,10 +1,14 @@
 //! Keeps the value of every credential out of what we store and show.
 
+mod veil;
+
 use std::sync::LazyLock;
 
 use memchr::memmem;
 use regex::Regex;
 use sha2::{Digest, Sha256};
+
+pub use self::veil::Veil;
 
 pub const MASK: &str = "[redacted]";
 /// Anything shorter is no real credential, and would be found in innocent text.

@@ -5,12 +5,15 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::secret::MASK;
+use super::MASK;
+use crate::text::inert;
 
 /// The credentials that a run was given never reach its stream. These are others, known by their shape.
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
         r"(?su:-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z))",
+        // The end of one, where output was cut.
+        r"(?m:(?:^[A-Za-z0-9+/=]+\r?\n)+-----END [A-Z ]*PRIVATE KEY-----)",
         r"\bsk-(?:ant-|proj-)[\w-]{16,}",
         r"\bsk-[A-Za-z0-9]{32,}",
         r"\b[sr]k_live_\w{16,}",
@@ -49,6 +52,11 @@ impl Veil {
             self.places.sort_by_key(|(folder, _)| std::cmp::Reverse(folder.len()));
         }
         self
+    }
+
+    /// Veiled, and safe to show.
+    pub fn shown(&self, text: &str) -> String {
+        inert(&self.over(text).replace("\r\n", "\n"))
     }
 
     /// Cut text only after this, or half a secret may be left.
@@ -117,5 +125,7 @@ mod tests {
         );
         let key = ["a\n-----BEGIN RSA", "PRIVATE KEY-----\nMIIé\n"].join(" ");
         assert_eq!(Veil::default().over(&key), "a\n[redacted]");
+        let end = ["[cut]\nAAAA\nBB==\n-----END", "PRIVATE KEY-----\nb"].join(" ");
+        assert_eq!(Veil::default().over(&end), "[cut]\n[redacted]\nb");
     }
 }

@@ -1,0 +1,53 @@
+//! The diff between the two arms' plugins.
+
+use maud::{Markup, html};
+
+use crate::analysis::Comparison;
+use crate::story::Edit;
+use crate::story::diff::Line;
+use crate::text::count;
+
+/// Files are open until this many lines show.
+const OPEN_LINES: usize = 60;
+
+fn line(Line { sign, pieces }: &Line) -> Markup {
+    let class = match sign {
+        '+' => "added",
+        '-' => "removed",
+        '@' => "gap",
+        _ => "same",
+    };
+    html! {
+        span.(class) { (sign) " " @for (changed, text) in pieces { @if *changed { mark { (text) } } @else { (text) } } }
+    }
+}
+
+pub(super) fn edit(headline: &Comparison, edit: Option<&Edit>) -> Markup {
+    let Some(Edit { files, more_files }) = edit else {
+        return html! { p { "The batch has lost an export's manifest, so the edit is unknown." } };
+    };
+    if files.is_empty() {
+        return html! { p { (headline.arm) " and " (headline.against) " have the same files." } };
+    }
+    let mut lines_so_far = 0;
+    let mut is_open = |lines: &[Line]| {
+        lines_so_far += lines.len();
+        lines_so_far <= OPEN_LINES
+    };
+    let signs = |lines: &[Line], sign| lines.iter().filter(|line| line.sign == sign).count();
+    html! {
+        p.muted { "From " (headline.against) " to " (headline.arm) "." }
+        @for file in files {
+            @let name = html! { code { (file.path) } " " span.muted { (file.change) } };
+            @match &file.lines {
+                Err(why) => p.file { (name) span.muted { "; not shown, as it is " (why) } },
+                Ok(lines) if lines.is_empty() => p.file { (name) span.muted { "; no line differs" } },
+                Ok(lines) => details.file open[is_open(lines)] {
+                    summary { (name) span.muted { ", +" (signs(lines, '+')) " −" (signs(lines, '-')) } }
+                    pre.diff { @for one in lines { (line(one)) } }
+                },
+            }
+        }
+        @if *more_files > 0 { p { "And " (count(*more_files, "more file")) "." } }
+    }
+}

@@ -1,0 +1,81 @@
+//! The top of the page: the verdict in words, and what a reader must know before trusting it.
+
+use maud::{Markup, html};
+
+use super::{list, shown};
+use crate::analysis::Verdict;
+use crate::decision::Ruling;
+use crate::report::{Results, grounds};
+use crate::text::{one_line, points, span, usd};
+
+/// The plugin of the last arm that has one.
+fn subject(results: &Results) -> String {
+    let export = results.plan.arms.iter().rev().find_map(|arm| arm.export.as_ref());
+    one_line(&shown(results, export.map_or("no plugin", |export| &export.plugin.name)), 100)
+}
+
+/// The verdict, and the rest of the headline.
+fn sentence(results: &Results) -> (String, String) {
+    let headline = results.headline().map(|headline| shown(results, &headline));
+    match headline.as_ref().and_then(|headline| headline.split_once(": ")) {
+        Some((verdict, rest)) => (verdict.to_owned(), rest.to_owned()),
+        None => (
+            format!("No verdict{}", results.label()),
+            "With one arm, there is nothing to compare.".to_owned(),
+        ),
+    }
+}
+
+pub(super) fn title(results: &Results) -> String {
+    format!("{}: {} - pairtrial", sentence(results).0, subject(results))
+}
+
+pub(super) fn verdict(results: &Results) -> Markup {
+    let (analysis, (verdict, rest)) = (&results.analysis, sentence(results));
+    let (word, notes) = verdict.split_at(verdict.find(" (").unwrap_or(verdict.len()));
+    let headline = analysis.comparisons.first();
+    let (class, sign) = match headline.map(|headline| headline.verdict) {
+        Some(Verdict::Better) => ("better", "▲"),
+        Some(Verdict::Worse) => ("worse", "▼"),
+        _ => ("neither", "●"),
+    };
+    let warnings = results.warnings();
+    html! {
+        section #verdict .(class) aria-labelledby="verdict-title" {
+            p.subject { (subject(results)) }
+            h1 #verdict-title { span aria-hidden="true" { (sign) " " } (word) small { (notes) } }
+            p.headline { (rest) }
+            dl.figures {
+                @if let Some(decided) = headline.and_then(|headline| headline.decided) {
+                    div { dt { "Difference" } dd { (points(decided.difference)) " points" } }
+                    div { dt { "Interval" } dd { (span(decided.interval)) } }
+                }
+                div { dt { "Trials scored" } dd { (analysis.trials.scored) " of " (analysis.trials.recorded) } }
+                div { dt { "Spent" (results.label()) } dd { (spent(results)) } }
+            }
+            @for gate in &analysis.gates {
+                @let (class, sign) = match gate.result {
+                    Ruling::Met => ("pass", "✓"),
+                    Ruling::NotMet => ("fail", "✗"),
+                    Ruling::Undecided => ("missing", "?"),
+                };
+                p.notice.(class) { span aria-hidden="true" { (sign) " " } (shown(results, &grounds::gate(gate))) }
+            }
+            @if !analysis.is_usable() { p.notice.limit { (results.status()) } }
+            @for warning in &warnings { p.notice.limit { strong { "Warning: " } (shown(results, warning)) "." } }
+            details {
+                summary { "How far to trust it" }
+                (list(results, results.grounds().into_iter().skip(analysis.gates.len()).chain([results.status()])))
+            }
+        }
+    }
+}
+
+fn spent(results: &Results) -> String {
+    let (spend, judge) = (results.analysis.spend, results.analysis.spend.judge.unwrap_or_default());
+    match (spend.usd + judge.usd, spend.unknown_runs + judge.unknown_calls) {
+        (total, 0) => usd(total),
+        (0.0, _) => "unknown".to_owned(),
+        (total, _) => format!("{} or more", usd(total)),
+    }
+}
