@@ -12,7 +12,7 @@ use crate::record::Start;
 use crate::secret::Veil;
 use crate::task::Task;
 use crate::text::{count, some_of};
-use crate::world::{Change, Changes, FileState, READ_DEADLINE, Recall, Snapshot, World};
+use crate::world::{Change, Changes, FileState, READ_DEADLINE, Recall, Refs, Snapshot, World};
 
 const MAX_DIFFS: usize = 40;
 const MAX_NAMED: usize = 1000;
@@ -44,7 +44,8 @@ impl Originals {
     ) -> BTreeMap<String, String> {
         let (mut found, mut blobs) = (BTreeMap::new(), BTreeMap::new());
         for (name, state) in wanted.into_iter().filter(|(_, state)| state.size <= diff::MAX_FILE_BYTES) {
-            match state.fixture(task, name).cloned().map(Some).or_else(|| self.get(state)) {
+            let target = in_bare_repository(name, &start.snapshot).and_then(|(refs, path)| refs.get(path));
+            match state.fixture(task, name).or(target).cloned().map(Some).or_else(|| self.get(state)) {
                 Some(known) => found.extend(known.map(|text| (name.clone(), text))),
                 None => drop(blobs.insert(name.clone(), state.clone())),
             }
@@ -62,6 +63,15 @@ impl Originals {
         found.retain(|_, text| !text.contains('\0'));
         found
     }
+}
+
+/// A remote is evidence like any other folder, but of its files only the refs mean anything to a reader.
+fn in_bare_repository<'a>(name: &'a str, snapshot: &'a Snapshot) -> Option<(&'a Refs, &'a str)> {
+    snapshot.refs.iter().find_map(|(folder, refs)| {
+        let path = name.strip_prefix(folder)?.strip_prefix('/')?;
+        let has = |file: &str| snapshot.blobs.contains_key(&format!("{folder}/{file}"));
+        (has("HEAD") && has("config")).then_some((refs, path))
+    })
 }
 
 pub async fn add(
@@ -85,6 +95,9 @@ pub async fn add(
         }
     }
     files.extend(removed.into_iter().flatten().map(|name| (name, None, start.snapshot.blobs.get(name))));
+    files.retain(|(name, ..)| {
+        in_bare_repository(name, &start.snapshot).is_none_or(|(_, path)| path.starts_with("refs/"))
+    });
     // A thousand new files must not crowd out the one that was changed.
     files.sort_by_key(|&(name, now, before)| (before.is_none(), now.is_none(), name));
     if !unread.is_empty() {

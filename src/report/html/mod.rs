@@ -50,8 +50,7 @@ impl<'r> Page<'r> {
             header.top {
                 span.brand { "pairtrial" }
                 nav aria-label="Sections" {
-                    a href="#verdict" { "Verdict" }
-                    @for (id, name, _) in &sections { a href={ "#" (id) } { (name) } }
+                    @for (id, ..) in &sections { a href={ "#" (id) } { (id) } }
                 }
                 button #theme .scripted type="button" { "Light or dark" }
             }

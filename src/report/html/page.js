@@ -111,12 +111,13 @@ function checks(task, stories) {
 
 function overview(trial) {
   const { story } = trial;
-  const failed = story?.checks.filter(([, result]) => result === "fail").slice(0, 3) ?? [];
+  const failed = story?.checks.filter(([, result]) => result === "fail") ?? [];
+  const summary = trial.state === "fail" && failed.length ? `failed ${count(failed.length, "check")}` : trial.summary;
   const command = `pairtrial show --full ${quoted(`${tasks[trial.task].id}/${trial.name}`)}`;
   return [
-    make("b", "", `${SIGNS[trial.state]} ${trial.name}: ${trial.summary}`),
+    make("b", "", `${SIGNS[trial.state]} ${trial.name}: ${summary}`),
     make("p", "muted", trial.facts),
-    failed.map(([id, , detail]) => make("p", "", make("code", "", id), `: ${detail}`)),
+    failed.slice(0, 3).map(([id, , detail]) => make("p", "", make("code", "", id), `: ${detail}`)),
     story?.notes.map((note) => make("p", "", note)),
     (!story || story.cut) && make("p", "cut",
       story ? "This transcript is cut. For all of it: " : "The page had no room for this transcript. To read it: ",
@@ -157,7 +158,7 @@ function compare(task, pair) {
 
 let current = null;
 
-function open(task, names) {
+function present(task, names) {
   const own = trials.filter((trial) => tasks[trial.task] === task);
   own.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   const [named, second] = names.map((name) => own.find((trial) => trial.name === name));
@@ -191,7 +192,7 @@ function neighbour(way) {
 function go(task, a, b) {
   if (!task) return;
   history.replaceState(null, "", address([["task", task.id], ["a", a], ["b", b]]));
-  open(task, [a, b]);
+  present(task, [a, b]);
 }
 
 // Filters
@@ -255,7 +256,7 @@ function shortcut(event) {
 function follow() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const task = tasks.find(({ id }) => id === fields.get("task"));
-  if (task) return open(task, [fields.get("a"), fields.get("b")]);
+  if (task) return present(task, [fields.get("a"), fields.get("b")]);
   dialog.close();
   if (fields.has("q") || fields.has("only")) {
     $("query").value = fields.get("q") ?? "";

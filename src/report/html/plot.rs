@@ -33,7 +33,7 @@ fn cells(difference: Option<f64>, interval: Option<[f64; 2]>, shown: Option<Dire
         }
         td.figure {
             b { (known(difference, points)) }
-            @if let Some(interval) = interval { " " span.muted { (span(interval)) } }
+            @if let Some(interval) = interval { " " span.muted { "(" (span(interval)) ")" } }
             @if let Some(direction) = shown { " " b.(direction.as_str()) { (direction.as_str()) } }
         }
     }

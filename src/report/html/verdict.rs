@@ -63,7 +63,7 @@ pub(super) fn verdict(results: &Results) -> Markup {
             }
             @if !analysis.is_usable() { p.notice.limit { (results.status()) } }
             @for warning in &warnings { p.notice.limit { strong { "Warning: " } (shown(results, warning)) "." } }
-            details {
+            details open[class == "neither"] {
                 summary { "How far to trust it" }
                 (list(results, results.grounds().into_iter().skip(analysis.gates.len()).chain([results.status()])))
             }
