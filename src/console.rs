@@ -3,14 +3,18 @@
 //! A closed pipe or a lost terminal must not end a paid batch, so nothing here panics as
 //! `println!` would.
 
+mod board;
+
 use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
 
+pub use self::board::Board;
 use crate::error::{IoContext, Result};
 use crate::text::inert;
 
 pub fn note(line: impl Display) {
-    let _ = io::stderr().write_all(inert(&format!("{line}\n")).as_bytes());
+    let line = inert(&format!("{line}\n"));
+    board::above(|| _ = io::stderr().write_all(line.as_bytes()));
 }
 
 pub fn warn(line: impl Display) {

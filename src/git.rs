@@ -88,6 +88,10 @@ impl Repository {
         Ok(!self.read(&["status", "--porcelain"])?.is_empty())
     }
 
+    pub fn ignores(&self, path: &Path) -> Result<bool> {
+        Ok(output(&self.root, &["check-ignore", "--quiet", "--", &path.to_string_lossy()])?.is_ok())
+    }
+
     /// The short names of the branches and tags.
     pub fn ref_names(&self) -> Result<Vec<String>> {
         let names = self.read(&["for-each-ref", "--format=%(refname:short)"])?;

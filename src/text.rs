@@ -89,6 +89,15 @@ pub fn usd(amount: f64) -> String {
     if amount > 0.0 && amount < 0.01 { format!("${amount:.4}") } else { format!("${:.2}", amount.abs()) }
 }
 
+/// `45 s`, `12 min`, `2.5 h`.
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        ..90.0 => format!("{} s", seconds.ceil()),
+        ..5400.0 => format!("{:.0} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
+}
+
 /// A difference of two shares, in points and with its sign.
 pub fn points(difference: f64) -> String {
     if difference.abs() < 1e-10 { "0".to_owned() } else { format!("{:+.1}", difference * 100.0) }

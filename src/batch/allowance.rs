@@ -111,19 +111,18 @@ pub struct Allowance {
 }
 
 impl Allowance {
+    /// What is held against the cap, the judge's share included.
+    pub fn counted(&self, context: &Context) -> f64 {
+        let runs = self.spend.at_most(context.plan.agent.max_budget_usd);
+        let before = self.spend.judge.map_or(0.0, |judge| judge.counted);
+        runs + context.examiner.judge.as_ref().map_or(before, |judge| judge.meter.beside(runs))
+    }
+
     /// Counts the run if it may start. Each one `running` is taken to spend its whole budget, so
     /// the total cap is passed by one run at most, however many jobs there are.
     pub fn admit(&mut self, context: &Context, running: usize) -> Admission {
         let plan = &context.plan;
-        let runs = self.spend.at_most(plan.agent.max_budget_usd);
-        let counted = runs
-            + context
-                .examiner
-                .judge
-                .as_ref()
-                .map_or(self.spend.judge.map_or(0.0, |judge| judge.counted), |judge| {
-                    judge.meter.beside(runs)
-                });
+        let counted = self.counted(context);
         let cap = plan.max_total_usd.unwrap_or(f64::INFINITY);
         Admission::Stop(if let Some(stop) = Stop::of(&context.examiner) {
             stop

@@ -7,13 +7,13 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use super::allowance::{Admission, Allowance, Stop};
+use super::progress::Progress;
 use super::queue::{Queue, Waiting};
 use crate::analysis::Course;
-use crate::console;
 use crate::error::{Error, Result, refuse};
 use crate::process::joined;
 use crate::record::{Calibration, Outcome, Record};
-use crate::text::{one_line, usd};
+use crate::text::one_line;
 use crate::trace::Fault;
 use crate::trial::{self, Context, Examined, Setback};
 
@@ -62,30 +62,31 @@ fn stop_for(error: Error) -> Result<Stop> {
     }
 }
 
-fn progress(context: &Context, line: std::fmt::Arguments) {
-    console::note(format_args!("{}{line}", if context.plan.simulated { "simulated " } else { "" }));
-}
-
-fn show_setback(context: &Context, name: &dyn std::fmt::Display, setback: &Setback, next: &Next) {
+fn show_setback(progress: &Progress, name: &dyn std::fmt::Display, setback: &Setback, next: &Next) {
     let then = if matches!(next, Next::Retry(_)) { "will retry" } else { "not recorded" };
     let (reasons, cause) = (setback.attempt.invalid_reasons.join(", "), one_line(&cause_of(setback), 160));
-    progress(context, format_args!("{name}: {then}: {reasons} ({cause})"));
+    progress.note(format_args!("{name}: {then}: {reasons} ({cause})"));
 }
 
 /// Calibrates, with the same retries and caps as a trial.
-pub async fn calibrate(context: &Context, allowance: &mut Allowance) -> Result<Result<Calibration, Stop>> {
+pub async fn calibrate(
+    context: &Context,
+    allowance: &mut Allowance,
+    progress: &Progress,
+) -> Result<Result<Calibration, Stop>> {
     let mut retries = 0;
     loop {
         if let Admission::Stop(stop) = allowance.admit(context, 0) {
             return Ok(Err(stop));
         }
-        let setback = match trial::calibrate(context).await {
+        let running = progress.running(None);
+        let ran = trial::calibrate(context).await;
+        drop(running);
+        let setback = match ran {
             Ok(Ok(calibration)) => {
                 allowance.spend.add(calibration.cost_usd);
-                progress(
-                    context,
-                    format_args!("calibration: the canary fired; the model is {}", calibration.model),
-                );
+                progress
+                    .note(format_args!("calibration: the canary fired; the model is {}", calibration.model));
                 return Ok(Ok(calibration));
             }
             Ok(Err(setback)) => setback,
@@ -93,7 +94,7 @@ pub async fn calibrate(context: &Context, allowance: &mut Allowance) -> Result<R
         };
         allowance.spend.add_attempt(&setback.attempt);
         let next = next(&setback, retries);
-        show_setback(context, &"calibration", &setback, &next);
+        show_setback(progress, &"calibration", &setback, &next);
         match (next, setback.fault) {
             (Next::Retry(length), _) => pause(context, length).await,
             // Nothing has been spent, and running again would not help.
@@ -117,13 +118,11 @@ pub async fn calibrate(context: &Context, allowance: &mut Allowance) -> Result<R
 }
 
 struct Dispatcher<'p> {
-    context: Arc<Context>,
+    progress: &'p Progress,
     allowance: Allowance,
     queue: Queue<'p>,
     /// Lost trials in a row, by arm.
     streaks: BTreeMap<String, usize>,
-    recorded: usize,
-    planned: usize,
 }
 
 /// Runs what the batch needs beyond `records`. Once it has a reason to stop it starts nothing more, but lets what is
@@ -133,14 +132,13 @@ pub async fn run(
     calibration: Calibration,
     allowance: Allowance,
     records: &[Record],
+    progress: &Progress,
 ) -> Result<Option<Stop>> {
     let mut dispatcher = Dispatcher {
-        context: Arc::clone(context),
+        progress,
         allowance,
-        recorded: records.len(),
         queue: Queue::new(Course::new(&context.plan, records)),
         streaks: BTreeMap::new(),
-        planned: context.plan.schedule().len(),
     };
     let calibration = Arc::new(calibration);
     let mut running = JoinSet::new();
@@ -157,17 +155,20 @@ pub async fn run(
             }
             let Some(waiting) = dispatcher.queue.pop() else { break };
             let (context, calibration) = (Arc::clone(context), Arc::clone(&calibration));
+            let shown = progress.running(Some(&waiting.id));
             running.spawn(async move {
+                let _shown = shown;
                 pause(&context, waiting.pause).await;
                 trial::run(&context, &calibration, &waiting.id).await.map(|ran| (waiting, ran))
             });
         }
+        progress.update(dispatcher.allowance.counted(context), dispatcher.allowance.spend, halt.is_some());
         let stop = match running.join_next().await.map(joined) {
             None => return halt.transpose(),
             Some(Ok((_, Ok(Examined { record, owed: false, .. })))) => dispatcher.recorded(&record).map(Ok),
             Some(Ok((_, Ok(Examined { record, .. })))) => {
                 dispatcher.allowance.spend.add(record.cost_usd);
-                progress(context, format_args!("{}: has run, and is kept to be graded", record.trial));
+                progress.note(format_args!("{}: has run, and is kept to be graded", record.trial));
                 Stop::of(&context.examiner).map(Ok)
             }
             Some(Ok((waiting, Err(setback)))) => dispatcher.set_back(waiting, &setback).map(Ok),
@@ -187,16 +188,7 @@ pub async fn run(
 impl Dispatcher<'_> {
     fn recorded(&mut self, record: &Record) -> Option<Stop> {
         self.allowance.spend.add(record.cost_usd);
-        self.recorded += 1;
-        let cost = record.cost_usd.map_or("cost unknown".to_owned(), usd);
-        let seconds = record.seconds.map(|seconds| format!(", {seconds:.1} s")).unwrap_or_default();
-        // Screening can go past what was planned.
-        let (done, all) =
-            (self.recorded, self.planned.max(self.recorded + self.queue.needed().saturating_sub(1)));
-        progress(
-            &self.context,
-            format_args!("[{done}/{all}] {} ({cost}{seconds}) {}", record.trial, record.summary()),
-        );
+        self.progress.recorded(record, self.queue.needed().saturating_sub(1));
         self.queue.record(record);
         if record.outcome >= Outcome::Contaminated {
             return self.lost(&record.trial.arm, record.cause.clone().unwrap_or_default());
@@ -208,7 +200,7 @@ impl Dispatcher<'_> {
     fn set_back(&mut self, waiting: Waiting, setback: &Setback) -> Option<Stop> {
         self.allowance.spend.add_attempt(&setback.attempt);
         let next = next(setback, waiting.retries);
-        show_setback(&self.context, &waiting.id, setback, &next);
+        show_setback(self.progress, &waiting.id, setback, &next);
         match next {
             Next::Retry(pause) => {
                 self.queue.retry(Waiting { retries: waiting.retries + 1, pause, ..waiting })

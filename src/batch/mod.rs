@@ -3,6 +3,7 @@
 mod allowance;
 mod dispatch;
 mod gather;
+mod progress;
 mod queue;
 mod reading;
 mod regrade;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use self::allowance::Allowance;
 pub use self::allowance::Stop;
 use self::gather::{Grading, is_done};
+use self::progress::Progress;
 pub use self::regrade::Equipment;
 use crate::analysis::{Analysis, Course, Step};
 use crate::design::Stopping;
@@ -356,12 +358,14 @@ async fn play(
         return Ok(Stop::of(examiner));
     }
     let mut allowance = Allowance { spend: ledger.spend(), max_runs, started: 0 };
+    let progress = Progress::start(plan, &ledger.records, context.host.interrupts.clone());
+    progress.update(allowance.counted(context), allowance.spend, false);
     let calibration = match ledger.calibrated() {
         Some(calibration) => calibration.clone(),
-        None => match dispatch::calibrate(context, &mut allowance).await? {
+        None => match dispatch::calibrate(context, &mut allowance, &progress).await? {
             Ok(calibration) => calibration,
             Err(stop) => return Ok(Some(stop)),
         },
     };
-    dispatch::run(context, calibration, allowance, &ledger.records).await
+    dispatch::run(context, calibration, allowance, &ledger.records, &progress).await
 }

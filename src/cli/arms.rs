@@ -51,7 +51,8 @@ pub fn need_repository(flags: &Flags, form: Form) -> Result<bool> {
 /// Whether the user left the base for us to find.
 fn seeks_base(flags: &Flags, form: Form) -> bool {
     let no_refs = flags.base.is_none() && flags.candidate.is_none();
-    form == Form::Command && no_refs && (flags.arms.is_empty() && !flags.smoke || flags.layout.changed)
+    let has = |arm: &str| flags.arms.is_empty() || flags.arms.iter().any(|name| name == arm);
+    form == Form::Command && no_refs && (has(BASE) && has(CANDIDATE) && !flags.smoke || flags.layout.changed)
 }
 
 fn candidate_ref(flags: &Flags, form: Form) -> Option<&str> {
@@ -121,7 +122,9 @@ pub fn choose(
     };
 
     if base.is_none() && names.contains(&BASE) && lead_arm != BASE {
-        if form == Form::FlagsOnly || !flags.arms.is_empty() {
+        if !changed && sought && !flags.arms.is_empty() {
+            refuse!("no base was found for the base arm; add --base REF, or use --arms off,candidate");
+        } else if form == Form::FlagsOnly || !flags.arms.is_empty() {
             refuse!("what changed is new, so the base arm would have no skill; use --arms off,candidate");
         }
         names = vec![OFF, CANDIDATE];

@@ -1,9 +1,9 @@
 //! Chooses who pays for a batch.
 
-use super::Form;
+use super::{Form, ask};
 use crate::console;
 use crate::driver::claude::{HOW_TO_LOG_IN, Login};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::process::Interrupts;
 
 const WEAKER: &str = "isolation is weaker, because every trial can reach that login";
@@ -29,10 +29,5 @@ async fn offer(interrupts: &Interrupts) -> Result<bool> {
         "No key or token is set. pairtrial can use your Claude Code login where it is, without copying it\n\
          or leaving transcripts behind (--use-login); {WEAKER}."
     ));
-    let (sender, answer) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || sender.send(console::confirm("Use it?")));
-    tokio::select! {
-        answer = answer => Ok(answer.unwrap_or(false)),
-        () = interrupts.reach(1) => Err(Error::Interrupted),
-    }
+    ask::confirm("Use it?", interrupts).await
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::args::{DemoFlags, Flags, Format};
 use super::resolve::{self, Resolved};
-use super::{Exit, Form, contain, design, judge, login, read};
+use super::{Exit, Form, ask, contain, design, judge, login, read};
 use crate::analysis::{Outlook, USUAL_GAIN};
 use crate::batch::{Access, Batch, Stop, Supplies};
 use crate::design::Gate;
@@ -143,6 +143,10 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         max_runs: flags.max_runs.or((form == Form::FlagsOnly).then_some(DEFAULT_MAX_RUNS)),
         prove_oracles: form == Form::Command && batch.is_new(),
     };
+    let estimate = match form == Form::Command && !flags.yes && console::is_interactive() {
+        true => ask::first_estimate(&batch, &supplies.host.interrupts).await?,
+        false => None,
+    };
     let connect = async |host: &Host| -> Result<Box<dyn Driver>> {
         if simulated {
             return demo::driver(host);
@@ -152,6 +156,9 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         let claude = Claude::connect(&runner.program, login, host).await?;
         console::note(format_args!("agent: {}, paid for by {payer}", claude.version()));
         console::note(format_args!("sandbox: {}. Note that {}", setting.rung.as_str(), setting.rung.gaps()));
+        if let Some(estimate) = &estimate {
+            ask::to_pay(estimate, &host.interrupts).await?;
+        }
         Ok(Box::new(claude))
     };
     // Given a folder, the flag-only form writes nowhere else, as its users expect.
@@ -173,11 +180,8 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         let traces = results.ledger.records.iter().map(|record| batch.trace(&record.trial));
         console::result(&report::smoke(&results, &traces.collect::<Result<Vec<_>>>()?))?;
     } else if flags.json || form == Form::Command {
-        console::result(&read::render(
-            &batch,
-            &results,
-            if flags.json { Format::Json } else { Format::Text },
-        )?)?;
+        let format = if flags.json { Format::Json } else { Format::Text };
+        console::result(&read::render(&batch, &results, format).await?)?;
     } else if results.analysis.complete {
         return console::result(&batch.store.report().to_string_lossy())
             .map(|()| read::exit(&batch, &results));
@@ -188,6 +192,10 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
 /// Says where the report is and how to go on. `repeat` is flags that the batch does not keep.
 fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>, repeat: &str) -> Exit {
     console::note(format_args!("\nreport: {}", batch.store.report().display()));
+    let folder = shell::quote(&batch.store.root().to_string_lossy());
+    if !results.ledger.records.is_empty() {
+        console::note(format_args!("to see each trial: pairtrial view {folder}"));
+    }
     if results.analysis.complete {
         return read::exit(batch, results);
     }
@@ -195,7 +203,6 @@ fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>, repeat: &str) 
         Some(stop) => console::note(format_args!("stopped: {stop}")),
         None => console::note("stopped: some trials failed on every retry; the lines above say why"),
     }
-    let folder = shell::quote(&batch.store.root().to_string_lossy());
     let cap = stop.as_ref().and_then(Stop::cap).map(|flag| format!(" {flag} DOLLARS")).unwrap_or_default();
     console::note(format_args!("to go on: pairtrial run --resume {folder}{repeat}{cap}"));
     if matches!(stop, Some(Stop::Interrupted)) { Exit::Interrupted } else { Exit::Incomplete }
@@ -206,6 +213,8 @@ pub async fn demo(flags: &DemoFlags, interrupts: Interrupts) -> Result<Exit> {
     let host = Host::new(&Setting::plain(Rung::None), interrupts)?;
     let (batch, results, stop) = demo::run(flags.out.as_deref(), host).await?;
     console::note("");
-    console::result(&read::render(&batch, &results, if flags.json { Format::Json } else { Format::Text })?)?;
+    console::result(
+        &read::render(&batch, &results, if flags.json { Format::Json } else { Format::Text }).await?,
+    )?;
     Ok(conclude(&batch, &results, stop, ""))
 }

@@ -3,6 +3,7 @@
 mod annotate;
 mod args;
 mod arms;
+mod ask;
 mod batches;
 mod compare;
 mod completions;
@@ -14,6 +15,7 @@ mod init;
 mod judge;
 mod login;
 mod measure;
+mod output;
 mod read;
 mod resolve;
 mod schema;

@@ -1,16 +1,14 @@
 //! `report` and `regrade`, which run no trial.
 
-use std::io::Write;
-use std::path::Path;
-
 use serde_json::Value;
 
 use super::args::{Flags, Format, ReportFlags};
+use super::output::{self, Output};
 use super::{Exit, judge};
 use crate::analysis::GateResult;
 use crate::batch::{Access, Batch, Stop};
 use crate::decision::Ruling;
-use crate::error::{Error, IoContext, Result, refuse};
+use crate::error::Result;
 use crate::process::Interrupts;
 use crate::report::{self, Results};
 use crate::store::{State, Store};
@@ -25,15 +23,15 @@ pub enum Show {
     Path,
 }
 
-pub fn render(batch: &Batch, results: &Results, format: Format) -> Result<String> {
+pub async fn render(batch: &Batch, results: &Results, format: Format) -> Result<String> {
     match format {
         Format::Text => Ok(report::text(results) + "\n"),
         Format::Markdown => Ok(report::markdown(results)),
-        Format::Html => {
-            tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(batch.page(results)))
-        }
-        Format::Csv | Format::Junit | Format::Github => refuse!("this format is not built yet"),
+        Format::Html => batch.page(results).await,
         Format::Json => fs::to_json(&fs::versioned(&results.analysis)),
+        Format::Csv => report::csv(results),
+        Format::Junit => report::junit(results),
+        Format::Github => Ok(report::github(results)),
     }
 }
 
@@ -69,41 +67,30 @@ pub fn exit(batch: &Batch, results: &Results) -> Exit {
     Exit::Incomplete
 }
 
-fn show(batch: &Batch, results: &Results, show: Show) -> Result<Exit> {
+async fn show(batch: &Batch, results: &Results, show: Show) -> Result<Exit> {
     match show {
-        Show::Report(format) => console::result(&render(batch, results, format)?)?,
+        Show::Report(format) => console::result(&render(batch, results, format).await?)?,
         Show::Path => console::result(&batch.store.report().to_string_lossy())?,
     }
     Ok(exit(batch, results))
 }
 
 pub async fn report(store: Store, flags: &ReportFlags, interrupts: &Interrupts) -> Result<Exit> {
-    let implied = match flags.output.as_ref().and_then(|file| file.extension()?.to_str()) {
-        Some("md") => Format::Markdown,
-        Some("json") => Format::Json,
-        _ => Format::Text,
-    };
-    let format = if flags.choice.json { Format::Json } else { flags.format.unwrap_or(implied) };
-    write(store, Show::Report(format), flags.output.as_deref(), interrupts).await
+    let file = flags.output.as_deref().filter(|file| file.as_os_str() != "-");
+    let format = flags.choice.json.then_some(Format::Json).or(flags.format).unwrap_or(output::implied(file));
+    let Some(file) = file else { return report_only(store, Show::Report(format), interrupts).await };
+    let batch = Batch::open(store, Access::WriteIfFree)?;
+    let output = Output::new(file, flags.force, &batch)?;
+    let results = batch.report(interrupts).await?;
+    output.write(&render(&batch, &results, format).await?)?;
+    Ok(exit(&batch, &results))
 }
 
 pub async fn report_only(store: Store, how: Show, interrupts: &Interrupts) -> Result<Exit> {
-    write(store, how, None, interrupts).await
-}
-
-async fn write(store: Store, how: Show, output: Option<&Path>, interrupts: &Interrupts) -> Result<Exit> {
     // A report can be read while its batch runs, but report.md cannot be rebuilt.
     let batch =
         Batch::open(store, if matches!(how, Show::Path) { Access::Write } else { Access::WriteIfFree })?;
-    let results = batch.report(interrupts).await?;
-    let (Show::Report(format), Some(path)) = (how, output) else { return show(&batch, &results, how) };
-    let text = render(&batch, &results, format)?;
-    match std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())) {
-        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {
-            refuse!("--output {} already exists; remove it, or name a new file", path.display())
-        }
-        written => written.at("write", path).map_err(Error::into_input).map(|()| exit(&batch, &results)),
-    }
+    show(&batch, &batch.report(interrupts).await?, how).await
 }
 
 pub async fn regrade(store: Store, flags: &Flags, how: Show, interrupts: &Interrupts) -> Result<Exit> {
@@ -133,7 +120,7 @@ pub async fn regrade(store: Store, flags: &Flags, how: Show, interrupts: &Interr
     if let Some((was, now)) = was.zip(now).filter(|(was, now)| was != now) {
         console::note(format_args!("the verdict was {was}, and is now {now}"));
     }
-    let exit = show(&batch, &results, how)?;
+    let exit = show(&batch, &results, how).await?;
     let Some(stop) = stop else { return Ok(exit) };
     console::note(format_args!("stopped: {stop}"));
     Ok(if matches!(stop, Stop::Interrupted) { Exit::Interrupted } else { Exit::Incomplete })

@@ -11,6 +11,7 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+use tempfile::{NamedTempFile, PersistError};
 
 pub use self::path::{follow, resolve, tidy};
 pub use self::stored::{Found, Stored, find, load, parse, save, to_json, versioned};
@@ -22,6 +23,20 @@ pub const PARTIAL_PREFIX: &str = ".partial-";
 
 /// Writes by rename, so that a reader finds the old content or the new and never a part.
 pub fn replace(path: &Path, content: &[u8], durable: bool) -> Result<()> {
+    put(path, content, durable, |file| file.persist(path))
+}
+
+/// The same, but fails if anything has the name, even a link.
+pub fn create(path: &Path, content: &[u8]) -> Result<()> {
+    put(path, content, false, |file| file.persist_noclobber(path))
+}
+
+fn put(
+    path: &Path,
+    content: &[u8],
+    durable: bool,
+    name: impl FnOnce(NamedTempFile) -> Result<File, PersistError>,
+) -> Result<()> {
     let folder = path.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let write = || -> io::Result<()> {
         let mut file = tempfile::Builder::new()
@@ -32,7 +47,7 @@ pub fn replace(path: &Path, content: &[u8], durable: bool) -> Result<()> {
         if durable {
             file.as_file().sync_all()?;
         }
-        file.persist(path)?;
+        name(file)?;
         if durable { File::open(folder)?.sync_all() } else { Ok(()) }
     };
     write().at("write", path)

@@ -110,6 +110,17 @@ impl Results {
         Some(format!("{}{cost}; {}.", finding(headline, &notes), self.advice(headline)))
     }
 
+    /// The headline in two parts: the verdict with its notes, which are all our own words, and the rest.
+    pub(super) fn verdict_and_sentence(&self) -> (String, String) {
+        match self.headline().as_ref().and_then(|headline| headline.split_once(": ")) {
+            Some((verdict, rest)) => (verdict.to_owned(), rest.to_owned()),
+            None => (
+                format!("No verdict{}", self.label()),
+                "With one arm, there is nothing to compare.".to_owned(),
+            ),
+        }
+    }
+
     /// The trials of the headline's arm, if it has a skill that none of them invoked.
     fn never_invoked(&self) -> Option<usize> {
         let skill = self.analysis.arms[self.analysis.comparisons.first()?.arm].skill?;

@@ -1,11 +1,11 @@
 //! `report.md`: the verdict, its provenance, then every figure.
 
-use super::table::{Table, escape};
-use super::{Results, diagnosis, known, origin, p_value};
+use super::escape::escape;
+use super::table::Table;
+use super::{Results, diagnosis, known, p_value, provenance};
 use crate::analysis::Pattern;
-use crate::id::short;
 use crate::task::Task;
-use crate::text::{one_line, some_of, usd};
+use crate::text::{one_line, usd};
 
 /// The most trials to list one by one. `results.json` has them all.
 const MAX_LISTED: usize = 50;
@@ -39,8 +39,8 @@ pub fn markdown(results: &Results) -> String {
     );
 
     blocks.push(format!("## Provenance{label}"));
-    blocks.push(bullets(provenance(results)));
-    blocks.push(arms(results).markdown());
+    blocks.push(bullets(provenance::lines(results)));
+    blocks.push(provenance::arms(results).markdown());
 
     blocks.push(format!("## Invalid runs{label}"));
     let invalid = Table::of_invalid_runs(results);
@@ -69,64 +69,6 @@ pub fn markdown(results: &Results) -> String {
 
 fn bullets(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| format!("- {}", escape(&line))).collect::<Vec<_>>().join("\n")
-}
-
-pub(super) fn arms(results: &Results) -> Table {
-    let mut arms = Table::new(["arm", "source", "plugin", "skills", "export"]);
-    for arm in &results.plan.arms {
-        let plugin = arm.export.as_ref().map(|export| &export.plugin);
-        let skills: Vec<&str> =
-            plugin.iter().flat_map(|plugin| &plugin.skills).map(|skill| skill.name.as_str()).collect();
-        let name = plugin.map_or("", |plugin| &plugin.name);
-        arms.row([&arm.name, &origin(arm), name, &some_of(&skills), short(arm.digest().unwrap_or_default())]);
-    }
-    arms
-}
-
-pub(super) fn provenance(results: &Results) -> Vec<String> {
-    let Results { plan, ledger, integrity, .. } = results;
-    let agent = &plan.agent;
-    let resolved =
-        ledger.calibrated().map(|calibration| &calibration.model).filter(|model| **model != agent.model);
-    let versions = results.agent_versions();
-    let mut lines = vec![
-        format!("Plan: {}, frozen at {} by {}", short(&plan.hash), plan.created_at, plan.created_by),
-        format!("Agent: {}", if versions.is_empty() { "unknown".to_owned() } else { versions.join(", ") }),
-        format!(
-            "Model: {}{}, effort {}, at most {} a run",
-            agent.model,
-            resolved.map(|model| format!(", resolved to {model}")).unwrap_or_default(),
-            agent.effort.as_deref().unwrap_or("default"),
-            usd(agent.max_budget_usd)
-        ),
-        format!("Design: {}", super::plan::design(plan)),
-        format!("Sandbox: {}. Note that {}", plan.sandbox.as_str(), plan.sandbox.gaps()),
-        format!(
-            "Calibration: {}",
-            match ledger.calibration.as_ref().map(|calibration| calibration.fired) {
-                Some(true) => "the canary fired with instruction files on, so a leak would have shown",
-                Some(false) => "the canary did not fire, so no trial was started",
-                None => "not done",
-            }
-        ),
-        format!(
-            "Integrity: {}",
-            match integrity.unchanged {
-                Some(true) => "the exports are unchanged",
-                Some(false) => "the exports have CHANGED",
-                None => "unknown; there is no export to verify, or one lacks its manifest",
-            }
-        ),
-        results.spend(),
-    ];
-    lines.extend(
-        plan.plugin_writable.then(|| "Each trial could change its own copy of the plugin".to_owned()),
-    );
-    lines.extend(plan.expect_hook_output.iter().map(|text| format!("Expected hook output: {text}")));
-    lines.extend(
-        plan.amendments.iter().map(|amendment| format!("Amended at {}: {}", amendment.at, amendment.change)),
-    );
-    lines
 }
 
 /// The trials that a reader should look at: those that are invalid, and those that strayed.

@@ -1,12 +1,17 @@
 //! Reports. Each renders the same results, and none does any I/O.
 
 mod across;
+mod csv;
 mod diagnosis;
+mod escape;
+mod github;
 mod grounds;
 mod headline;
 mod html;
+mod junit;
 mod markdown;
 mod plan;
+mod provenance;
 mod smoke;
 mod table;
 mod text;
@@ -15,9 +20,12 @@ mod trial;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::across::across;
+pub use self::csv::csv;
+pub use self::github::github;
 pub use self::html::{Page, fits};
+pub use self::junit::junit;
 pub use self::markdown::markdown;
-pub use self::plan::{plan_json, plan_text};
+pub use self::plan::{estimate, plan_json, plan_text};
 pub use self::smoke::smoke;
 pub use self::table::Table;
 pub use self::text::text;

@@ -9,7 +9,7 @@ use super::table::Table;
 use crate::analysis::{Outlook, caught};
 use crate::design::{Gate, Stopping};
 use crate::plan::{Arm, Plan};
-use crate::text::{count, inert, some_of, usd};
+use crate::text::{count, duration, inert, some_of, usd};
 
 fn skills(arm: &Arm) -> Vec<&str> {
     arm.export.iter().flat_map(|export| &export.plugin.skills).map(|skill| skill.name.as_str()).collect()
@@ -32,14 +32,6 @@ pub(super) fn design(plan: &Plan) -> String {
     parts.extend((!design.target.is_empty()).then(|| format!("target {}", some_of(&design.target))));
     parts.extend(design.gates.iter().map(|gate| format!("gate {gate}")));
     parts.join("; ")
-}
-
-fn duration(seconds: f64) -> String {
-    match seconds {
-        ..90.0 => format!("{} s", seconds.ceil()),
-        ..5400.0 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
-    }
 }
 
 /// What the batch could detect, a sentence to a line.
@@ -107,24 +99,8 @@ fn judge(plan: &Plan, outlook: &Outlook) -> Option<String> {
     Some(format!("Judge:   {settings}; {} in all{split} and {cost}{waiting}", count(judge.calls, "call")))
 }
 
-/// `to_do` is the runs that the batch in `out` still needs, calibration included.
-pub fn plan_text(plan: &Plan, out: &Path, to_do: usize, outlook: &Outlook) -> String {
-    let mut arms = Table::new(["arm", "source", "skills"]);
-    plan.arms.iter().for_each(|arm| arms.row([arm.name.clone(), origin(arm), some_of(&skills(arm))]));
-    let mut tasks = Table::new(["task", "rounds", "checks", "timeout", ""]);
-    for task in &plan.tasks {
-        let (timeout, guard) = (
-            format!("{} s", task.timeout_seconds),
-            if plan.design.is_guard(&task.id) { "guard" } else { "" },
-        );
-        tasks.row([
-            &task.id,
-            &plan.rounds_of(task).to_string(),
-            &task.checks.len().to_string(),
-            &timeout,
-            guard,
-        ]);
-    }
+/// The runs, and their cost.
+fn facts(plan: &Plan, to_do: usize, outlook: &Outlook) -> Vec<String> {
     let screening = match outlook.screening_runs {
         0 => String::new(),
         runs => format!(", and up to {runs} more for screening"),
@@ -156,10 +132,41 @@ pub fn plan_text(plan: &Plan, out: &Path, to_do: usize, outlook: &Outlook) -> St
         format!("Model:   {}", plan.agent.model),
         format!("Expect:  {expected}"),
         format!("At most: {} if every run spends its {}; {cap}", usd(most * budget), usd(budget)),
-        format!("Batch:   {}", out.display()),
-        format!("Sandbox: {}. Note that {}", plan.sandbox.as_str(), plan.sandbox.gaps()),
     ];
-    facts.splice(5..5, judge(plan, outlook));
+    facts.extend(judge(plan, outlook));
+    facts
+}
+
+/// What to know before agreeing to pay.
+pub fn estimate(plan: &Plan, to_do: usize, outlook: &Outlook) -> String {
+    facts(plan, to_do, outlook)
+        .into_iter()
+        .chain(power(plan, outlook).into_iter().take(1))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// `to_do` is the runs that the batch in `out` still needs, calibration included.
+pub fn plan_text(plan: &Plan, out: &Path, to_do: usize, outlook: &Outlook) -> String {
+    let mut arms = Table::new(["arm", "source", "skills"]);
+    plan.arms.iter().for_each(|arm| arms.row([arm.name.clone(), origin(arm), some_of(&skills(arm))]));
+    let mut tasks = Table::new(["task", "rounds", "checks", "timeout", ""]);
+    for task in &plan.tasks {
+        let (timeout, guard) = (
+            format!("{} s", task.timeout_seconds),
+            if plan.design.is_guard(&task.id) { "guard" } else { "" },
+        );
+        tasks.row([
+            &task.id,
+            &plan.rounds_of(task).to_string(),
+            &task.checks.len().to_string(),
+            &timeout,
+            guard,
+        ]);
+    }
+    let mut facts = facts(plan, to_do, outlook);
+    facts.push(format!("Batch:   {}", out.display()));
+    facts.push(format!("Sandbox: {}. Note that {}", plan.sandbox.as_str(), plan.sandbox.gaps()));
     let blocks = [arms.text(), tasks.text(), facts.join("\n"), power(plan, outlook).join("\n")];
     inert(blocks.join("\n\n").trim_end())
 }

@@ -1,6 +1,7 @@
 //! One table, drawn for a terminal or in Markdown.
 
 use super::diagnosis::remarks;
+use super::escape::escape;
 use super::{Results, known};
 use crate::analysis::TaskComparison;
 use crate::stats::Tally;
@@ -36,6 +37,10 @@ impl Table {
     /// The heading is the first.
     pub fn rows(&self) -> &[Vec<String>] {
         &self.rows
+    }
+
+    pub fn map(&self, change: impl Fn(&str) -> String) -> Table {
+        Table { rows: self.rows.iter().map(|row| row.iter().map(|cell| change(cell)).collect()).collect() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -120,40 +125,5 @@ pub fn title(shares: bool) -> &'static str {
         "Share of checks passed, and trials that passed all"
     } else {
         "Trials passed, of those scored"
-    }
-}
-
-/// `text` on one line of Markdown, where it can be nothing but text. It must not start the line.
-pub fn escape(text: &str) -> String {
-    let chars: Vec<char> = inert(text).chars().collect();
-    let in_word = |at: Option<usize>| at.and_then(|at| chars.get(at)).is_some_and(|c| c.is_alphanumeric());
-    let mut out = String::new();
-    for (at, &c) in chars.iter().enumerate() {
-        match c {
-            '\n' | '\t' => out.push(' '),
-            '<' => out.push_str("&lt;"),
-            '>' => out.push_str("&gt;"),
-            '&' => out.push_str("&amp;"),
-            // Inside a word it is never emphasis, and names such as `no_result` stay searchable.
-            '_' if in_word(at.checked_sub(1)) && in_word(Some(at + 1)) => out.push(c),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' => out.extend(['\\', c]),
-            // Or a bare address would become a link.
-            ':' if chars[at..].starts_with(&[':', '/', '/']) => out.push_str("\\:"),
-            _ => out.push(c),
-        }
-    }
-    out
-}
-
-#[cfg(test)]
-mod tests {
-    use super::escape;
-
-    #[test]
-    fn markup_stays_text() {
-        assert_eq!(
-            escape("</td>\n# _a_ *b* `c` ![d](https://e) | &lt; no_result \x1b"),
-            r"&lt;/td&gt; \# \_a\_ \*b\* \`c\` !\[d\](https\://e) \| &amp;lt; no_result \\u{1b}"
-        );
     }
 }

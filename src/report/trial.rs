@@ -9,7 +9,7 @@ use super::{Results, known};
 use crate::analysis::score;
 use crate::id::TrialId;
 use crate::plan::criteria;
-use crate::record::{Outcome, Record};
+use crate::record::{Mark, Outcome, Record};
 use crate::story::{Contenders, Step, Story};
 use crate::task::{Scoring, Task};
 use crate::text::{count, inert, one_line, usd};
@@ -45,6 +45,12 @@ impl Results {
         graded.chain(owed).chain(given_up).map(|(id, record)| Trial { id, record })
     }
 
+    /// Those of the headline's arm, or of the only one.
+    pub(super) fn trials_under_test(&self) -> impl Iterator<Item = Trial<'_>> {
+        let headline = self.analysis.comparisons.first();
+        self.trials().filter(move |trial| headline.is_none_or(|headline| headline.arm == trial.id.arm))
+    }
+
     /// By task.
     pub fn contenders(&self) -> BTreeMap<&str, Contenders<'_>> {
         let mut records = BTreeMap::<&str, Vec<&Record>>::new();
@@ -71,6 +77,25 @@ impl Trial<'_> {
 
     pub(super) fn summary(self) -> String {
         self.record.map_or_else(str::to_owned, |record| one_line(&record.summary(), 200))
+    }
+
+    /// Why it did not pass, veiled, with a line for each cause.
+    pub(super) fn reasons(self, results: &Results) -> Vec<String> {
+        let line = |text: &str| one_line(&results.veil.over(text), 300);
+        match self.record {
+            Err(why) => vec![why.to_owned()],
+            Ok(record) if record.passed == Some(true) => Vec::new(),
+            Ok(record) if record.outcome != Outcome::Graded => {
+                vec![line(&record.cause.clone().unwrap_or_else(|| record.summary()))]
+            }
+            Ok(record) => {
+                let unmet = record
+                    .checks
+                    .iter()
+                    .filter(|(_, grade)| matches!(grade.result, Mark::Fail | Mark::Ungraded));
+                unmet.map(|(id, grade)| line(&format!("{id}: {}", grade.detail))).collect()
+            }
+        }
     }
 
     /// The percentage of its checks that passed, if that is how `task` is scored.

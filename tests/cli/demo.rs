@@ -13,8 +13,7 @@ fn the_demo_needs_no_key_or_repository_and_labels_every_figure() {
     let passed = |arm: &str| analysis["arms"][arm]["passed"].as_u64().unwrap();
     assert!(passed("off") < passed("base") && passed("base") < passed("candidate"));
 
-    let has_figure =
-        |text: &&str| text.contains(|c: char| c.is_ascii_digit()) && !text.starts_with("report:");
+    let has_figure = |text: &&str| text.contains(|c: char| c.is_ascii_digit()) && !text.contains("/out");
     let report = lab.read("out/report.md");
     let sections = report.split("\n## ").filter(|section| !section.starts_with("What these figures"));
     for part in ran.stderr.lines().chain(ran.stdout.split("\n\n")).chain(sections).filter(has_figure) {

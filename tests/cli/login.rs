@@ -96,7 +96,7 @@ fn on_a_terminal_run_offers_the_login() {
         let terminal = nix::pty::openpty(None, None).unwrap();
         let mut keyboard = std::fs::File::from(terminal.master);
         keyboard.write_all(answer.as_bytes()).unwrap();
-        let mut command = lab.command("run --arms off");
+        let mut command = lab.command("run --arms off --yes");
         command
             .env_remove("ANTHROPIC_API_KEY")
             .stdin(terminal.slave.try_clone().unwrap())

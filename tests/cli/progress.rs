@@ -1,1 +1,108 @@
+//! What a user at a terminal sees, read through a terminal emulator.
 
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::{Child, Command};
+use std::sync::{Arc, Mutex};
+
+use nix::pty::{Winsize, openpty};
+use nix::sys::signal::Signal;
+
+use crate::support::*;
+
+struct Terminal {
+    screen: Arc<Mutex<vt100::Parser>>,
+    keyboard: File,
+    child: Child,
+}
+
+impl Terminal {
+    fn start(mut command: Command) -> Terminal {
+        let pair = openpty(&Winsize { ws_row: 100, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+        let [rows, columns] = [100, 200].map(|size| size.try_into().unwrap());
+        let screen = Arc::new(Mutex::new(vt100::Parser::new(rows, columns, 0)));
+        let (keyboard, shared) = (File::from(pair.master), Arc::clone(&screen));
+        let (mut line, mut bytes) = (keyboard.try_clone().unwrap(), [0; 4096]);
+        std::thread::spawn(move || {
+            while let Ok(n @ 1..) = line.read(&mut bytes) {
+                shared.lock().unwrap().process(&bytes[..n]);
+            }
+        });
+        command.env("TERM", "xterm").stdin(pair.slave.try_clone().unwrap()).stderr(pair.slave);
+        Terminal { screen, keyboard, child: command.spawn().unwrap() }
+    }
+
+    /// The screen, once it has all of `parts`.
+    #[track_caller]
+    fn shows(&self, parts: &[&str]) -> String {
+        let mut text = String::new();
+        wait_until(&format!("the screen has {parts:?}"), || {
+            let parser = self.screen.lock().unwrap();
+            text = parser.screen().rows(0, 200).map(|row| row.trim_end().to_owned() + "\n").collect();
+            parts.iter().all(|part| text.contains(part))
+        });
+        text
+    }
+
+    fn answer(mut self, keys: &str) -> Ran {
+        self.shows(&["Start this batch? [y/N]"]);
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self.child.finish()
+    }
+
+    /// An end of input would refuse any question.
+    fn unattended(mut self) -> Ran {
+        self.keyboard.write_all(b"\x04").unwrap();
+        self.child.finish()
+    }
+}
+
+#[test]
+fn a_terminal_has_a_board_while_trials_run_and_a_pipe_has_plain_lines() {
+    let lab =
+        Lab::with_prompt(r#"fake: quiet grep -qs Always "$plugin/skills/habits/SKILL.md" && touch done"#);
+    lab.agent(r#"((n == 3)) && until [[ -e $lab/go ]]; do sleep 0.05; done"#);
+    let terminal = Terminal::start(lab.command("run --fixed --samples 2 --jobs 1 --max-total-usd 20 --yes"));
+    terminal.shows(&[
+        "] 2 of 4 trials, about ",
+        "  passed   base 0/1, candidate 1/1\n",
+        " of $20.00\n",
+        "  running  t/",
+        "[2/4] t/",
+    ]);
+    lab.write("go", "");
+    let after = terminal.shows(&["[4/4] t/", "pairtrial view"]);
+    assert!(!after.contains("  running  ") && !after.contains("  passed   "), "{after}");
+    terminal.child.finish().exits(0);
+
+    let piped =
+        lab.command("run --fixed --out ../other").env("TERM", "xterm").finish().exits(0).says("[2/2] t/");
+    assert!(!piped.stderr.contains(['\x1b', '\r']) && !piped.stderr.contains("  passed   "));
+}
+
+#[test]
+fn a_first_paid_batch_waits_for_a_yes() {
+    let lab = Lab::with_prompt("hello");
+    let terminal = Terminal::start(lab.command("run --samples 2"));
+    terminal.shows(&[
+        "Runs:    4 planned",
+        "At most: $15.00 if every run spends its $3.00; the batch pauses at $50.00",
+    ]);
+    terminal.answer("\n").exits(2);
+    heed(Signal::SIGINT);
+    let terminal = Terminal::start(lab.command("run"));
+    terminal.shows(&["[y/N]"]);
+    signal(&terminal.child, Signal::SIGINT);
+    terminal.child.finish().exits(130);
+    assert!(!lab.path("out").exists() && !lab.path("calibrations").exists());
+
+    Terminal::start(lab.command("run --smoke --out ../smoke")).answer("y\n").exits(0);
+    Terminal::start(lab.command("run")).answer("yes\n").exits(0);
+    Terminal::start(lab.command("run --out ../second")).unattended().exits(0);
+}
+
+#[test]
+fn the_flag_only_form_never_asks() {
+    let lab = Lab::with_prompt("hello");
+    Terminal::start(lab.command("--samples 1")).unattended().exits(0);
+}

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::data::fits;
 use super::table::Table;
-use super::{Results, Trial, diagnosis, markdown};
+use super::{Results, Trial, diagnosis, provenance};
 use crate::id::TOOL;
 use crate::story::{Edit, Story};
 use crate::text::count;
@@ -143,8 +143,8 @@ fn diagnosis(results: &Results) -> Markup {
 
 fn provenance(results: &Results) -> Markup {
     html! {
-        (table(results, "Arms", &markdown::arms(results)))
-        (list(results, markdown::provenance(results)))
+        (table(results, "Arms", &provenance::arms(results)))
+        (list(results, provenance::lines(results)))
         h3 { "What these figures do not show" }
         ul.lines {
             li { "Up to 1 verdict in 20 is false when nothing has changed. An early stop tends to overstate the difference, so go by the interval." }

@@ -14,24 +14,12 @@ fn subject(results: &Results) -> String {
     one_line(&shown(results, export.map_or("no plugin", |export| &export.plugin.name)), 100)
 }
 
-/// The verdict, and the rest of the headline.
-fn sentence(results: &Results) -> (String, String) {
-    let headline = results.headline().map(|headline| shown(results, &headline));
-    match headline.as_ref().and_then(|headline| headline.split_once(": ")) {
-        Some((verdict, rest)) => (verdict.to_owned(), rest.to_owned()),
-        None => (
-            format!("No verdict{}", results.label()),
-            "With one arm, there is nothing to compare.".to_owned(),
-        ),
-    }
-}
-
 pub(super) fn title(results: &Results) -> String {
-    format!("{}: {} - pairtrial", sentence(results).0, subject(results))
+    format!("{}: {} - pairtrial", results.verdict_and_sentence().0, subject(results))
 }
 
 pub(super) fn verdict(results: &Results) -> Markup {
-    let (analysis, (verdict, rest)) = (&results.analysis, sentence(results));
+    let (analysis, (verdict, rest)) = (&results.analysis, results.verdict_and_sentence());
     let (word, notes) = verdict.split_at(verdict.find(" (").unwrap_or(verdict.len()));
     let headline = analysis.comparisons.first();
     let (class, sign) = match headline.map(|headline| headline.verdict) {
@@ -44,7 +32,7 @@ pub(super) fn verdict(results: &Results) -> Markup {
         section #verdict .(class) aria-labelledby="verdict-title" {
             p.subject { (subject(results)) }
             h1 #verdict-title { span aria-hidden="true" { (sign) " " } (word) small { (notes) } }
-            p.headline { (rest) }
+            p.headline { (shown(results, &rest)) }
             dl.figures {
                 @if let Some(decided) = headline.and_then(|headline| headline.decided) {
                     div { dt { "Difference" } dd { (points(decided.difference)) " points" } }

@@ -81,3 +81,13 @@ fn the_working_tree_is_frozen_at_the_start_and_never_written() {
     repo.batch("--suite ../tasks --samples 2 --jobs 1 --fixed");
     assert_eq!(["More.", "Late."].map(|text| repo.read("seen").matches(text).count()), [2, 0]);
 }
+
+#[test]
+fn naming_all_three_arms_still_finds_the_base() {
+    let repo = Repo::new("skills/a");
+    repo.commit();
+    repo.plan("--arms off,base,candidate").exits(2).says("add --base REF, or use --arms off,candidate");
+    repo.edit("skills/a");
+    let plan = repo.plan("--arms off,base,candidate").exits(0).json();
+    assert_eq!((&plan["arms"]["base"]["ref"], plan["runs"].as_u64().unwrap() % 3), (&json!("HEAD"), 0));
+}

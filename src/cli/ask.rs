@@ -1,0 +1,41 @@
+//! Questions for a user at a terminal.
+
+use super::resolve;
+use crate::analysis::{Earlier, Outlook, USUAL_GAIN};
+use crate::batch::Batch;
+use crate::error::{Error, Result, refuse};
+use crate::process::Interrupts;
+use crate::{console, report};
+
+/// Asks a question whose default answer is no, and heeds Ctrl-C while it waits.
+pub async fn confirm(question: &str, interrupts: &Interrupts) -> Result<bool> {
+    let ((sender, answer), question) = (tokio::sync::oneshot::channel(), question.to_owned());
+    std::thread::spawn(move || sender.send(console::confirm(&question)));
+    tokio::select! {
+        answer = answer => Ok(answer.unwrap_or(false)),
+        () = interrupts.reach(1) => Err(Error::Interrupted),
+    }
+}
+
+/// The estimate, if this is the repository's first paid batch. A smoke run does not stand for a comparison.
+pub async fn first_estimate(batch: &Batch, interrupts: &Interrupts) -> Result<Option<String>> {
+    let (plan, earlier) = (&batch.plan, resolve::earlier(batch));
+    let was_as_large = |Earlier { plan: old, records, .. }: &Earlier| {
+        !old.simulated && !records.is_empty() && (old.arms.len() > 1 || plan.arms.len() == 1)
+    };
+    if !batch.is_new() || earlier.iter().any(was_as_large) {
+        return Ok(None);
+    }
+    let outlook = Outlook::of(plan, &earlier, USUAL_GAIN);
+    Ok(Some(report::estimate(plan, batch.runs_to_do(interrupts).await?, &outlook)))
+}
+
+pub async fn to_pay(estimate: &str, interrupts: &Interrupts) -> Result<()> {
+    console::note(format_args!("\n{estimate}\n"));
+    if !confirm("Start this batch?", interrupts).await? {
+        refuse!(
+            "the batch was not started, and nothing was spent; --max-total-usd lowers the cap, and --yes skips the question"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! `--output`: a file that is written whole, and only where the user meant it.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::args::Format;
+use crate::batch::Batch;
+use crate::error::{Error, IoContext, Result, refuse};
+use crate::git::Repository;
+use crate::{console, fs};
+
+/// The format that a file's name asks for.
+pub fn implied(file: Option<&Path>) -> Format {
+    match file.and_then(Path::extension).unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("md" | "markdown") => Format::Markdown,
+        Some("html" | "htm") => Format::Html,
+        Some("json") => Format::Json,
+        Some("csv") => Format::Csv,
+        Some("xml") => Format::Junit,
+        _ => Format::Text,
+    }
+}
+
+pub struct Output<'a> {
+    named: &'a Path,
+    force: bool,
+    batch: &'a Batch,
+}
+
+impl<'a> Output<'a> {
+    /// Refuses now what it can, before the report is made.
+    pub fn new(named: &'a Path, force: bool, batch: &'a Batch) -> Result<Output<'a>> {
+        let output = Output { named, force, batch };
+        output.vet_against_plugin(&output.place()?)?;
+        Ok(output)
+    }
+
+    pub fn write(&self, text: &str) -> Result<()> {
+        self.place()?.parent().map_or(Ok(()), fs::create_dir).map_err(Error::into_input)?;
+        let place = self.place()?;
+        // Neither way follows a link that has appeared since.
+        match self.force {
+            true => fs::replace(&place, text.as_bytes(), false),
+            false => fs::create(&place, text.as_bytes()),
+        }
+        .map_err(Error::into_input)
+    }
+
+    /// The real path, if it may be written.
+    fn place(&self) -> Result<PathBuf> {
+        let (named, shown) = (self.named, self.named.display());
+        // A checkout can plant a link on a relative path. Those on an absolute one, such as /tmp on macOS, are the system's.
+        let checked = if named.is_absolute() { 1 } else { usize::MAX };
+        if let Some(link) = named.ancestors().take(checked).find(|path| path.is_symlink()) {
+            refuse!(
+                "--output {shown}: {} is a link, which is never followed; name the real path",
+                link.display()
+            );
+        }
+        let is_folder = named.file_name().is_none() || named.as_os_str().as_encoded_bytes().ends_with(b"/");
+        // Only its folder is resolved, or `new/../link` would be followed.
+        let absolute = std::path::absolute(named).at("write", named).map_err(Error::into_input)?;
+        let place =
+            fs::resolve(absolute.parent().unwrap_or(&absolute))?.join(named.file_name().unwrap_or_default());
+        if place.starts_with(self.batch.store.root()) {
+            refuse!(
+                "--output {shown} is inside the batch, whose files are its evidence; name a file outside it"
+            );
+        }
+        match place.symlink_metadata() {
+            Ok(found) if found.is_symlink() => {
+                refuse!("--output {shown} is a link, which is never followed; name the real path")
+            }
+            Ok(found) if !found.is_file() => refuse!("--output {shown} is not a regular file; name one"),
+            _ if is_folder => refuse!("--output {shown} names a folder; name a file in it"),
+            Ok(_) if !self.force => refuse!("--output {shown} already exists; add --force to replace it"),
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(error).at("write", named).map_err(Error::into_input)
+            }
+            _ => Ok(place),
+        }
+    }
+
+    /// A report among the files under test would change the candidate, and show the agent its checks.
+    fn vet_against_plugin(&self, place: &Path) -> Result<()> {
+        let (plan, shown) = (&self.batch.plan, self.named.display());
+        let Some(root) = plan.repo.as_ref().filter(|root| place.starts_with(root)) else { return Ok(()) };
+        let marked = |folder: &&Path| {
+            ["SKILL.md", ".claude-plugin/plugin.json"].iter().any(|name| folder.join(name).is_file())
+        };
+        let Some(subject) = place.ancestors().take_while(|folder| folder.starts_with(root)).find(marked)
+        else {
+            return Ok(());
+        };
+        let suites = plan
+            .suites
+            .iter()
+            .filter_map(|suite| if suite.is_dir() { Some(&**suite) } else { suite.parent() });
+        let in_suite =
+            suites.filter(|suite| !subject.starts_with(suite)).any(|suite| place.starts_with(suite));
+        if in_suite || (Repository { root: root.clone() }).ignores(place)? {
+            return Ok(());
+        }
+        if subject != root && subject.join("SKILL.md").is_file() {
+            refuse!(
+                "--output {shown} is inside a skill, and would become part of it; name a file outside, or have git ignore it"
+            );
+        }
+        console::warn(format_args!(
+            "{shown} would be part of the next candidate; move it, or have git ignore it"
+        ));
+        Ok(())
+    }
+}
