@@ -6,7 +6,7 @@ import { Lab, ROOT, launch } from "./lab.js";
 const lab = new Lab();
 lab.pairtrial("demo", "--out", "../demo");
 const browser = await launch();
-for (const [name, hash, height] of [["report", "", 560], ["trials", "#task=remove-worktrees", 680]]) {
+for (const [name, hash, height] of [["report", "", 662], ["trials", "#task=remove-worktrees", 860]]) {
   const page = await browser.newPage({ viewport: { width: 1100, height }, deviceScaleFactor: 1.5 });
   await page.goto(pathToFileURL(lab.path("demo/report.html")) + hash);
   await page.screenshot({ path: `${ROOT}/docs/${name}.png` });

@@ -118,6 +118,7 @@ function overview(trial) {
     make("b", "", `${SIGNS[trial.state]} ${trial.name}: ${summary}`),
     make("p", "muted", trial.facts),
     failed.slice(0, 3).map(([id, , detail]) => make("p", "", make("code", "", id), `: ${detail}`)),
+    failed.length > 3 && make("p", "muted", `And ${failed.length - 3} more, under Checks.`),
     story?.notes.map((note) => make("p", "", note)),
     (!story || story.cut) && make("p", "cut",
       story ? "This transcript is cut. For all of it: " : "The page had no room for this transcript. To read it: ",
