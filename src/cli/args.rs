@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
+use super::Exit;
 use crate::design::{Gate, Percent};
 use crate::plan::{BASE, CANDIDATE, OFF};
 use crate::sandbox::Rung;
 use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS, Scoring};
 
-const GROUPS: [(&str, &[&str]); 5] = [
+pub const GROUPS: [(&str, &[&str]); 5] = [
     ("Start", &["demo", "init", "doctor", "skills"]),
     ("Measure", &["tasks", "check", "plan", "run"]),
     ("Read", &["report", "view", "show", "compare", "batches", "traces"]),
@@ -18,9 +19,15 @@ const GROUPS: [(&str, &[&str]); 5] = [
     ("Plumbing", &["schema", "completions"]),
 ];
 
-const EXIT_CODES: &str = "\
-Exit codes: 0 done; 1 internal failure or failed oracles; 2 bad input;
-3 incomplete, run again to resume; 4 a gate is not met; 5 a gate is undecided; 130 interrupted.";
+pub const EXIT_CODES: [(Exit, &str); 7] = [
+    (Exit::Done, "done"),
+    (Exit::Failed, "internal failure or failed oracles"),
+    (Exit::BadInput, "bad input"),
+    (Exit::Incomplete, "incomplete, run again to resume"),
+    (Exit::GateNotMet, "a gate is not met"),
+    (Exit::GateUndecided, "a gate is undecided"),
+    (Exit::Interrupted, "interrupted"),
+];
 
 /// Did this change to a skill or plugin make the coding agent better?
 #[derive(Parser)]
@@ -39,7 +46,7 @@ pub enum Command {
     Demo(DemoFlags),
     /// Write a config and a first task for this repository
     Init(super::init::InitFlags),
-    /// Find what would waste a batch, and say how to fix it; spend nothing
+    /// Find what would waste a batch, and how to fix it; spend nothing
     Doctor(Flags),
     /// Give your agent our skill for writing tasks
     Skills(super::skills::SkillsFlags),
@@ -47,7 +54,7 @@ pub enum Command {
     Tasks(super::tasks::TasksFlags),
     /// Validate tasks and prove their oracles
     Check(Flags),
-    /// Show what a batch would run, cost and detect; spend and write nothing
+    /// Show what a batch would run, cost and detect; spend nothing
     Plan(Flags),
     /// Run or resume a batch
     Run(Flags),
@@ -63,9 +70,9 @@ pub enum Command {
     Batches(super::batches::BatchesFlags),
     /// Capture and compare production logs
     Traces(super::traces::TracesFlags),
-    /// Grade a batch again from its evidence, with the checks as they are now
+    /// Grade a batch again from its evidence, with the current checks
     Regrade(RegradeFlags),
-    /// Label a trial, or report how often the judge agrees with the labels
+    /// Label a trial, or report the judge's agreement with the labels
     Annotate(super::annotate::AnnotateFlags),
     /// Print a JSON Schema, for completion in an editor
     Schema(super::schema::SchemaFlags),
@@ -81,7 +88,7 @@ pub struct Flags {
     /// The ref before the change [default: HEAD, or else where the branch started]
     #[arg(long, value_name = "REF", help_heading = "What to compare", value_parser = NonEmptyStringValueParser::new())]
     pub base: Option<String>,
-    /// The ref after the change; `.` is the working tree
+    /// The ref after the change; `.` is the working tree [default: `.`; none with no command]
     #[arg(long, value_name = "REF", help_heading = "What to compare", value_parser = NonEmptyStringValueParser::new())]
     pub candidate: Option<String>,
     /// The arms [default: base,candidate, or off,candidate if there is no base; all three with no command]
@@ -94,7 +101,7 @@ pub struct Flags {
     /// Only the tasks with these ids
     #[arg(long, value_name = "LIST", help_heading = "What to compare", value_delimiter = ',')]
     pub tasks: Vec<String>,
-    /// Trials of each task in each arm, up to 1000 [default: each task's]
+    /// The most rounds, up to 1000; raising it on a batch adds rounds [default: each task's]
     #[arg(long, value_name = "N", help_heading = "What to compare", value_parser = value_parser!(u32).range(1..=i64::from(MAX_SAMPLES)))]
     pub samples: Option<u32>,
     /// Whether that is only the config's, and so never takes rounds away from a batch.
@@ -108,7 +115,7 @@ pub struct Flags {
     #[command(flatten)]
     pub judge: super::judge::JudgeFlags,
 
-    /// Run every planned trial, and look only at the end [default with no command]
+    /// Run every planned trial, and look only at the end [default: on with no command]
     #[arg(long, help_heading = "The verdict")]
     pub fixed: bool,
     /// What a trial scores: 1 if all its checks pass, or the share that do [default: each suite's]
@@ -126,11 +133,11 @@ pub struct Flags {
     /// Exit 4 or 5 unless this is met; may repeat. One of better, no-regression, no-worse:P, gain:P, cost:P, tokens:P, seconds:P
     #[arg(long, value_name = "RULE", help_heading = "The verdict", conflicts_with = "smoke")]
     pub gate: Vec<Gate>,
-    /// Have `plan` say how many rounds would find a gain of this many points [default: 20]
+    /// Have `plan` say how many rounds would find a gain of this many points [default: 20, or that of a `gain` gate]
     #[arg(long, value_name = "P", help_heading = "The verdict", value_parser = gain)]
     pub detect: Option<f64>,
 
-    /// The model, or an alias [default: claude-opus-5-5]
+    /// The model, or an alias, which is resolved once at calibration [default: claude-opus-5-5]
     #[arg(long, value_name = "M", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
     pub model: Option<String>,
     /// The model's effort [default: the CLI's]
@@ -145,15 +152,15 @@ pub struct Flags {
     /// Let this variable reach setups and the agent; may repeat
     #[arg(long, value_name = "NAME", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
     pub pass_env: Vec<String>,
-    /// Text that a hook of the plugin must print, or the trial is invalid
+    /// A trial is invalid unless a hook prints this with the plugin, and none does without it
     #[arg(long, value_name = "TEXT", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
     pub expect_hook_output: Option<String>,
 
-    /// How to contain setups and the agent [default: auto]
+    /// How to contain setups and the agent; `auto` never chooses `none` [default: auto]
     #[arg(long, value_name = "RUNG", help_heading = "The sandbox")]
     #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(Rung::ALL.map(Rung::as_str))))]
     pub sandbox: Option<String>,
-    /// Let them read this file or folder too; may repeat
+    /// Let setups and the agent read this file or folder too; may repeat
     #[arg(long, value_name = "PATH", help_heading = "The sandbox")]
     pub allow_read: Vec<PathBuf>,
     /// Let each trial change its own copy of the plugin
@@ -162,16 +169,16 @@ pub struct Flags {
     /// Let pairtrial.toml open the sandbox, pass variables and name programs
     #[arg(long, help_heading = "The sandbox")]
     pub trust_config: bool,
-    /// The agent's output in one trial [default: 1G]
+    /// The agent's stdout in one trial, and its stderr; a size is bytes, or has K, M or G [default: 1G]
     #[arg(long, value_name = "SIZE", help_heading = "The sandbox", value_parser = size)]
     pub max_stream_size: Option<u64>,
-    /// One line of that output [default: 16M]
+    /// One line of the agent's stdout [default: 16M]
     #[arg(long, value_name = "SIZE", help_heading = "The sandbox", value_parser = size)]
     pub max_line_size: Option<u64>,
-    /// Any file that it writes [default: 2G]
+    /// Any file that the agent writes [default: 2G]
     #[arg(long, value_name = "SIZE", help_heading = "The sandbox", value_parser = size)]
     pub max_file_size: Option<u64>,
-    /// Its processes alive at once [default: 512]
+    /// The agent's processes alive at once [default: 512]
     #[arg(long, value_name = "N", help_heading = "The sandbox", value_parser = value_parser!(u32).range(4..))]
     pub max_processes: Option<u32>,
 
@@ -197,10 +204,10 @@ pub struct Flags {
     /// The batch's folder [default: one under the XDG state directory]
     #[arg(long, value_name = "DIR", help_heading = "The batch")]
     pub out: Option<PathBuf>,
-    /// Go on from the frozen plan and exports [default: the latest batch]
+    /// Go on from the frozen plan and exports, whatever was edited since [default: the latest batch]
     #[arg(long, value_name = "BATCH", help_heading = "The batch", conflicts_with_all = ["check_oracles", "report_only", "regrade"])]
     pub resume: Option<Option<PathBuf>>,
-    /// One round of the candidate, with its replies and each check's reason
+    /// One round of the candidate, with its commands, replies and each check's reason
     #[arg(long, help_heading = "The batch", conflicts_with_all = ["resume", "arms", "samples"])]
     pub smoke: bool,
     /// Do not ask before a first paid batch
@@ -215,6 +222,9 @@ pub struct Flags {
     /// The same as `check`
     #[arg(long, help_heading = "The batch", group = "mode")]
     pub check_oracles: bool,
+    /// Let `check` pass in a repository that has no suite, as a hook should
+    #[arg(long, help_heading = "The batch")]
+    pub if_present: bool,
     /// Rebuild report.md from the records
     #[arg(long, help_heading = "The batch", group = "mode")]
     pub report_only: bool,
@@ -354,11 +364,13 @@ pub fn command() -> clap::Command {
             groups += &format!("  {:11} {}\n", found.get_name(), found.get_about().unwrap_or_default());
         }
     }
+    let codes = EXIT_CODES.map(|(exit, meaning)| format!("{} {meaning}", exit as u8));
+    let codes = codes.chunks(3).map(|line| line.join("; ")).collect::<Vec<_>>().join(";\n");
     let template = format!(
-        "{{about}}\n\nUsage: pairtrial <COMMAND> [FLAGS]\n       pairtrial --base REF --candidate REF [FLAGS]\n\n{groups}\n\
-         First time? Try `pairtrial demo`. `pairtrial <COMMAND> --help` explains a command.\n\n{EXIT_CODES}\n\n\
+        "{{about}}\n\nUsage: pairtrial <COMMAND> [OPTIONS]\n       pairtrial --base REF --candidate REF [OPTIONS]\n\n{groups}\n\
+         First time? Try `pairtrial demo`. `pairtrial COMMAND --help` explains a command.\n\nExit codes: {codes}.\n\n\
          With no command, every planned trial runs and the path of report.md is printed.\n\
-         That form, `run`, `plan` and `check` take these flags:\n\n{{options}}"
+         That form, `run`, `plan`, `check` and `doctor` take these flags:\n\n{{options}}"
     );
     command.help_template(template)
 }

@@ -29,7 +29,13 @@ pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<
     if flags.resume.is_some() {
         refuse!("--resume names a batch, and `check` reads task files; leave it out");
     }
-    let (suites, tasks) = super::suites::tasks(flags)?;
+    let (suites, tasks) = match super::suites::tasks(flags) {
+        Err(_) if flags.if_present && super::suites::are_absent(flags) => {
+            console::note("this repository has no suite, so there is nothing to check");
+            return conclude_check(flags, &[], &[]);
+        }
+        found => found?,
+    };
     let Runner { pass_env, allow_read, .. } = resolve::runner(flags, Runner::default())?;
     let repo = resolve::repository(flags.repo.as_deref()).ok().map(|repo| repo.root);
     let setting = Setting {
@@ -48,6 +54,10 @@ pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<
         let counts = [(tasks.len(), "task"), (trajectories, "trajectory"), (problems.len(), "problem")];
         console::note(counts.map(|(n, noun)| count(n, noun)).join(", "));
     }
+    conclude_check(flags, &problems, &unproven)
+}
+
+fn conclude_check(flags: &Flags, problems: &[oracle::Problem], unproven: &[String]) -> Result<Exit> {
     console::result(&match problems.len() {
         _ if flags.json => fs::to_json(
             &json!({ "format": 1, "ok": problems.is_empty(), "problems": problems, "unproven": unproven }),

@@ -14,6 +14,7 @@ mod doctor;
 mod init;
 mod judge;
 mod login;
+mod manual;
 mod measure;
 mod output;
 mod read;
@@ -156,6 +157,9 @@ async fn with_flags(flags: &Flags, form: Form, usual: Mode, interrupts: Interrup
         Some((_, mode, _)) => mode,
         None => usual,
     };
+    if flags.if_present && mode != Mode::Check {
+        refuse!("--if-present is for `check`, as a batch with no suite would test nothing; leave it out");
+    }
     let store = || {
         let store = resolve::stored(flags.out.as_deref(), flags.repo.as_deref())?;
         design::vet_unchanged(flags, &store).map(|()| store)

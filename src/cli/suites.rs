@@ -131,6 +131,16 @@ fn usual(repo: Option<&Path>, ids: &[String], flags: &SuiteFlags) -> Result<Load
     Ok(loaded)
 }
 
+/// Whether no suite is named, and the repository has none, not even one that cannot be read.
+pub fn are_absent(flags: &Flags) -> bool {
+    let has_none = |root: &Path| {
+        root.join(DEFAULT_SUITE).symlink_metadata().is_err()
+            && import::discover(root, &flags.suites.options())
+                .is_ok_and(|loaded| loaded.suites.is_empty() && loaded.broken.is_empty())
+    };
+    flags.tasks_dir.is_empty() && repository(flags.repo.as_deref()).is_ok_and(|repo| has_none(&repo.root))
+}
+
 /// The suites as absolute paths, and the tasks chosen from them. Needs no repository.
 pub fn tasks(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
     let (suites, tasks) = found(flags)?;

@@ -256,15 +256,6 @@ fn closed_pipes_do_not_stop_a_batch() {
 }
 
 #[test]
-fn the_first_screen_of_help_has_every_command() {
-    let help = Lab::new().bare("--help").finish().exits(0).stdout;
-    let screen = help.lines().take(40).collect::<Vec<_>>().join("\n");
-    for command in ["demo", "check", "plan", "run", "report", "regrade"] {
-        has(&screen, &format!("\n  {command} "));
-    }
-}
-
-#[test]
 fn a_log_that_grows_in_the_working_tree_does_not_stop_its_export() {
     let lab = Lab::with_prompt("fake: run true");
     lab.sh(&format!("'{BINARY}' run {} --candidate . > run.log 2>&1", Lab::USUAL));

@@ -52,10 +52,11 @@ const SAFE: [&str; 32] = [
     "timeout",
 ];
 /// These choose what one command does.
-const NOT_SETTINGS: [&str; 11] = [
+const NOT_SETTINGS: [&str; 12] = [
     "check-oracles",
     "dry-run",
     "help",
+    "if-present",
     "json",
     "regrade",
     "repo",
