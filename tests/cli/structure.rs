@@ -1,6 +1,8 @@
 //! Rules about the project itself.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -37,15 +39,92 @@ fn a_module_uses_only_those_in_earlier_rows() {
     }
 }
 
+fn reference() -> String {
+    Lab::new().bare("completions markdown").finish().exits(0).stdout
+}
+
 #[test]
-fn the_docs_name_every_flag() {
-    let lab = Lab::new();
-    let page = |name: &str| std::fs::read_to_string(format!("{ROOT}/docs/{name}.md")).unwrap();
-    let flags = |text: &str| -> std::collections::BTreeSet<String> {
-        Regex::new(r"--[a-z][a-z-]+").unwrap().find_iter(text).map(|flag| flag.as_str().to_owned()).collect()
-    };
-    let help = ["", "demo", "report", "regrade", "compare", "tasks"]
-        .map(|command| lab.bare(&format!("{command} --help")).finish().stdout);
-    assert_eq!(flags(&page("commands")), flags(&help.concat()));
-    assert_eq!(flags(&page("labels")), flags(&lab.bare("annotate --help").finish().stdout));
+fn the_reference_is_up_to_date() {
+    assert!(
+        std::fs::read_to_string(format!("{ROOT}/docs/reference.md")).unwrap() == reference(),
+        "docs/reference.md is stale; run: cargo run -q -- completions markdown > docs/reference.md"
+    );
+}
+
+/// Programs whose command lines the docs show, and flags of others that they name alone.
+const NOT_OURS: [&str; 16] = [
+    "cargo",
+    "claude",
+    "curl",
+    "git",
+    "grep",
+    "npm",
+    "pip",
+    "pre-commit",
+    "rustup",
+    "shasum",
+    "tar",
+    "--locked",
+    "--offline",
+    "--plugin-dir",
+    "--porcelain",
+    "--verbose",
+];
+
+fn flags_in(text: &str) -> Vec<&str> {
+    static FLAG: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|[^\w-])(--[a-z][a-z0-9-]*)").unwrap());
+    FLAG.captures_iter(text).map(|found| found.get(1).unwrap().as_str()).collect()
+}
+
+/// The flags of each command, and under an empty name, those of all.
+fn flags_by_command(reference: &str) -> BTreeMap<&str, BTreeSet<&str>> {
+    let sections: BTreeMap<_, _> =
+        reference.split("\n## `").skip(1).filter_map(|s| s.split_once('`')).collect();
+    let mut known = BTreeMap::from([("", BTreeSet::from(["--version"]))]);
+    for (&command, &section) in &sections {
+        let section = if section.contains("It takes the flags of") { sections["run"] } else { section };
+        let terms = section.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+        let flags: Vec<_> = terms.flat_map(flags_in).chain(["--help"]).collect();
+        for name in ["", command, command.split(' ').next().unwrap()] {
+            known.entry(name).or_default().extend(&flags);
+        }
+    }
+    known
+}
+
+/// The flags in a page that we lack. After `pairtrial COMMAND`, a flag must be that command's.
+fn unknown_flags<'a>(page: &'a str, known: &BTreeMap<&str, BTreeSet<&str>>) -> Vec<&'a str> {
+    let mut unknown = Vec::new();
+    for piece in page.split(['\n', '`', '|', ';', '&', '#']) {
+        let words: Vec<&str> =
+            piece.split_whitespace().skip_while(|w| *w == "$" || w.contains('=')).collect();
+        let flags = match words[..] {
+            [program, ..] if !program.starts_with('-') && NOT_OURS.contains(&program) => continue,
+            ["pairtrial", command, ..] if known.contains_key(command) => &known[command],
+            _ => &known[""],
+        };
+        unknown.extend(
+            flags_in(piece).into_iter().filter(|flag| !flags.contains(flag) && !NOT_OURS.contains(flag)),
+        );
+    }
+    unknown
+}
+
+#[test]
+fn every_flag_in_the_docs_exists() {
+    let reference = reference();
+    let known = flags_by_command(&reference);
+    let sample = "Add `--gone` or `--jobs`.\npairtrial view --jobs 2 --json\ngit log --oneline";
+    assert_eq!(unknown_flags(sample, &known), ["--gone", "--jobs"]);
+
+    let root = Path::new(ROOT);
+    let pages = contents(&root.join("docs")).into_iter().map(|(path, _)| path);
+    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let mut problems = Vec::new();
+    for path in pages.chain(["README.md", "SECURITY.md", "action.yml"].map(|name| root.join(name))) {
+        let page = std::fs::read_to_string(&path).unwrap();
+        problems
+            .extend(unknown_flags(&page, &known).iter().map(|flag| format!("{flag} in {}", path.display())));
+    }
+    assert!(problems.is_empty(), "correct these, or add another program's to NOT_OURS: {problems:#?}");
 }
