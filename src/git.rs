@@ -71,6 +71,12 @@ impl Repository {
         }
     }
 
+    /// Makes `folder` a repository.
+    pub fn create(folder: &Path) -> Result<Repository> {
+        let repo = Repository { root: folder.to_owned() };
+        repo.read(&["init", "--quiet"]).map(|_| repo)
+    }
+
     fn read(&self, args: &[&str]) -> Result<Vec<u8>> {
         output(&self.root, args)?
             .or_else(|why| refuse!("git {} failed in {}: {why}", args[0], self.root.display()))
@@ -110,7 +116,25 @@ impl Repository {
 
     /// The default branch, and the commit at which HEAD left it. On that branch, it is what was last pushed.
     pub fn starting_point(&self) -> Result<Option<(String, String)>> {
+        let Some((name, copies)) = self.default_refs()? else { return Ok(None) };
         let current = self.ask(&["symbolic-ref", "--quiet", "HEAD"])?;
+        // Given several, git finds the nearest, so a stale copy does no harm.
+        let others = copies.iter().map(String::as_str).filter(|copy| *copy != current);
+        let commit = self.ask(&["merge-base", "HEAD"].into_iter().chain(others).collect::<Vec<_>>())?;
+        Ok((!commit.is_empty()).then_some((name, commit)))
+    }
+
+    /// Its name, or if it has no commit yet, that of the branch that is checked out.
+    pub fn default_branch(&self) -> Result<String> {
+        let name = match self.default_refs()? {
+            Some((name, _)) => name,
+            None => self.ask(&["symbolic-ref", "--quiet", "--short", "HEAD"])?,
+        };
+        Ok(if name.is_empty() { "main".to_owned() } else { name })
+    }
+
+    /// The default branch's name, and its local and remote refs.
+    fn default_refs(&self) -> Result<Option<(String, Vec<String>)>> {
         let remotes = self.ask(&["remote"])?;
         let mut names = Vec::new();
         for remote in remotes.lines() {
@@ -126,13 +150,9 @@ impl Repository {
                 .chain([format!("refs/heads/{name}")])
                 .filter(|copy| known.lines().any(|known| known == copy))
                 .collect();
-            if copies.is_empty() {
-                continue;
+            if !copies.is_empty() {
+                return Ok(Some((name, copies)));
             }
-            // Given several, git finds the nearest, so a stale copy does no harm.
-            let others = copies.iter().map(String::as_str).filter(|copy| *copy != current);
-            let commit = self.ask(&["merge-base", "HEAD"].into_iter().chain(others).collect::<Vec<_>>())?;
-            return Ok((!commit.is_empty()).then_some((name, commit)));
         }
         Ok(None)
     }

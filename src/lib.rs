@@ -30,6 +30,7 @@ mod report;
 mod sandbox;
 mod secret;
 mod shell;
+mod starter;
 mod stats;
 mod store;
 mod story;

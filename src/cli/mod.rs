@@ -121,7 +121,7 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Schema(flags)) => schema::run(flags),
         Some(Command::Annotate(flags)) => annotate::run(flags),
         Some(Command::Demo(flags)) => measure::demo(flags, interrupts).await,
-        Some(Command::Init(flags)) => init::run(flags, interrupts).await,
+        Some(Command::Init(flags)) => init::run(flags),
         Some(Command::Doctor(flags)) => doctor::run(flags, interrupts).await,
         Some(Command::Skills(flags)) => skills::run(flags),
         Some(Command::Batches(flags)) => batches::run(flags, &interrupts).await,

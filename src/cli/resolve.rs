@@ -37,7 +37,7 @@ pub fn repository(flag: Option<&Path>) -> Result<Repository> {
     Repository::enclosing(flag.unwrap_or(Path::new(".")))?.or_else(|why| match flag {
         Some(folder) => refuse!("--repo {}: {why}", folder.display()),
         None => refuse!(
-            "this folder is not in a git repository ({why}); go to the plugin's, or name it with --repo"
+            "this folder is not in a git repository ({why}); go to the plugin's, name it with --repo, or start one with `pairtrial init`"
         ),
     })
 }

@@ -10,12 +10,11 @@ use super::args::Flags;
 use super::resolve::repository;
 use crate::console;
 use crate::error::{Result, refuse};
-use crate::import::{self, Loaded, Options};
+use crate::import::{self, DEFAULT_SUITE, Loaded, Options};
 use crate::plan::Plan;
 use crate::task::{self, Sourced, Task};
 use crate::text::{count, some_of};
 
-const DEFAULT_SUITE: &str = "eval/paired-tasks";
 const HEADING: &str = "The suites";
 
 #[derive(Args, Clone, Default)]
@@ -107,7 +106,7 @@ fn usual(repo: Option<&Path>, ids: &[String], flags: &SuiteFlags) -> Result<Load
     let root = match repository(repo) {
         Err(_) if repo.is_none() && Path::new(DEFAULT_SUITE).exists() => PathBuf::new(),
         Err(_) if repo.is_none() => refuse!(
-            "this folder is not in a git repository, and has no {DEFAULT_SUITE}; name a suite with --tasks-dir, or a repository with --repo"
+            "this folder is not in a git repository, and has no {DEFAULT_SUITE}; start one with `pairtrial init`, or name a suite with --tasks-dir or a repository with --repo"
         ),
         found => found?.root,
     };
@@ -124,7 +123,7 @@ fn usual(repo: Option<&Path>, ids: &[String], flags: &SuiteFlags) -> Result<Load
     let loaded = import::discover(&root, &Options { tolerant: !ids.is_empty(), ..flags.options() })?;
     if loaded.suites.is_empty() {
         refuse!(
-            "no suite was found in {}: it has no {DEFAULT_SUITE}, evals.json or other task file that git does not ignore; write one, or name one with --tasks-dir",
+            "no suite was found in {}: it has no {DEFAULT_SUITE}, evals.json or other task file that git does not ignore; write one with `pairtrial init`, or name one with --tasks-dir",
             root.display()
         );
     }

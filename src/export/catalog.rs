@@ -25,6 +25,9 @@ const DECOY_FOLDERS: [&str; 12] = [
     "vendor",
 ];
 
+/// The folder of the skill that `skills install` writes. It is for the user's agent, and is never the one under test.
+pub const OWN_SKILL: &str = "pairtrial-tasks";
+
 pub struct Catalog {
     pub tree: Tree,
     pub plugins: Vec<Layout>,
@@ -50,7 +53,9 @@ fn is_decoy(folder: &Path) -> bool {
     // `skills/template` is a skill about templates, and `skills/examples/x` is a sample.
     let is_shipped = [SKILLS, "plugins"].contains(&last_name(parent(folder)));
     let is_template = ["template", "skill-template", "template-skill"].contains(&word(folder).as_str());
-    is_template && !is_shipped || folder.ancestors().skip(1).map(word).any(is_sample)
+    folder.ends_with(OWN_SKILL)
+        || is_template && !is_shipped
+        || folder.ancestors().skip(1).map(word).any(is_sample)
 }
 
 impl Catalog {
@@ -149,6 +154,16 @@ impl Catalog {
             skills = hidden;
         }
         Ok((!skills.is_empty()).then(|| Layout::gathered(skills)))
+    }
+
+    /// A skill that no plugin need load, such as a sample.
+    pub(super) fn any_skill_folder(&self) -> Option<&PathBuf> {
+        self.skill_folders.iter().find(|folder| !folder.ends_with(OWN_SKILL))
+    }
+
+    /// Whether there is nothing here that the user could mean to test.
+    pub fn is_blank(&self) -> bool {
+        self.plugins.is_empty() && self.remote.is_empty() && self.any_skill_folder().is_none()
     }
 
     /// The skills that plugins load, and then all the others.

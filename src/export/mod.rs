@@ -26,7 +26,7 @@ use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 pub use self::assemble::assemble;
-pub use self::catalog::Catalog;
+pub use self::catalog::{Catalog, OWN_SKILL};
 pub use self::changes::Changes;
 pub use self::combine::combine;
 pub use self::layout::{Layout, Located};
@@ -35,7 +35,7 @@ use self::manifest::{Entry, Kind};
 use self::parts::Parts;
 pub use self::plugin::{FOLDER_NAME, Plugin, Skill, spelled};
 pub use self::subject::Subject;
-pub use self::suites::Withheld;
+pub use self::suites::{CONFIG_FILE, Withheld};
 use self::tree::{Content, Reader, Tree};
 pub use self::tree::{Source, shown};
 use crate::error::{IoContext, Result, refuse};

@@ -43,7 +43,7 @@ impl Catalog {
             )),
             _ => None,
         });
-        Error::Input(match (&self.remote[..], self.skill_folders.first()) {
+        Error::Input(match (&self.remote[..], self.any_skill_folder()) {
             ([], None) => format!(
                 "{label} has no plugin or skill; expected a {SKILL_FILE} or a {MANIFEST} that git does not ignore{}",
                 lost.unwrap_or_default()

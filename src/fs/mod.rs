@@ -1,5 +1,6 @@
 //! Files: reads that cannot block, and writes that cannot be seen half done.
 
+mod draft;
 mod path;
 mod stored;
 mod tree;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, PersistError};
 
+pub use self::draft::{Draft, Standing, standing};
 pub use self::path::{follow, resolve, tidy};
 pub use self::stored::{Found, Stored, find, load, parse, save, to_json, versioned};
 pub use self::tree::{Entry, is_real_dir, remove, unlock, walk};
