@@ -4,16 +4,22 @@
 //! `println!` would.
 
 mod board;
+mod overheard;
 
 use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
 
 pub use self::board::Board;
+pub use self::overheard::Overheard;
 use crate::error::{IoContext, Result};
 use crate::text::inert;
 
 pub fn note(line: impl Display) {
-    let line = inert(&format!("{line}\n"));
+    let line = line.to_string();
+    if overheard::takes(&line) {
+        return;
+    }
+    let line = inert(&line) + "\n";
     board::above(|| _ = io::stderr().write_all(line.as_bytes()));
 }
 

@@ -58,6 +58,13 @@ fn path_of(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes.strip_suffix(b"\n").unwrap_or(bytes)).into()
 }
 
+/// As git says it.
+pub fn version() -> Result<String> {
+    let said = output(Path::new("/"), &["--version"])?
+        .or_else(|why| refuse!("git does not start ({why}); install it again"))?;
+    Ok(one_line(&String::from_utf8_lossy(&said), 100))
+}
+
 impl Repository {
     /// The repository that holds `folder`. The inner error says why there is none.
     pub fn enclosing(folder: &Path) -> Result<Result<Repository, String>> {

@@ -19,6 +19,7 @@ mod git;
 mod grade;
 mod id;
 mod import;
+mod inventory;
 mod judge;
 mod labels;
 mod oracle;

@@ -98,6 +98,15 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+/// `12 kB`, `3.4 MB`.
+pub fn bytes(size: u64) -> String {
+    match size {
+        ..999_000 => format!("{} kB", size.div_ceil(1000)),
+        ..999_900_000 => format!("{:.1} MB", size as f64 / 1e6),
+        _ => format!("{:.1} GB", size as f64 / 1e9),
+    }
+}
+
 /// A difference of two shares, in points and with its sign.
 pub fn points(difference: f64) -> String {
     if difference.abs() < 1e-10 { "0".to_owned() } else { format!("{:+.1}", difference * 100.0) }

@@ -186,15 +186,7 @@ impl Batch {
         let agent_judges = asks && self.plan.judge_in_use().is_some_and(|judge| judge.url.is_none());
         let needs_agent = !pending.is_empty() || self.other_program || agent_judges;
         let driver = if needs_agent { Some(Arc::<dyn Driver>::from(connect(&host).await?)) } else { None };
-        if let (Some(driver), Some(before)) =
-            (&driver, self.store.calibrated()?.and_then(|c| c.agent_version))
-            && self.plan.agent.kind.is_real(&before) != self.plan.agent.kind.is_real(driver.version())
-        {
-            refuse!(
-                "this batch was run with {before}, and {} is another agent; use a new --out",
-                driver.version()
-            );
-        }
+        driver.iter().try_for_each(|driver| self.vet_agent(driver.version()))?;
         let judge = if asks || !pending.is_empty() {
             self.judge(driver.clone(), &host, &preview).await?
         } else {
@@ -259,6 +251,16 @@ impl Batch {
             let stop = stop.filter(|_| !results.analysis.complete);
             (results, stop)
         })
+    }
+
+    /// A stand-in cannot go on with a batch of the real agent, nor the other way round.
+    pub fn vet_agent(&self, version: &str) -> Result<()> {
+        if let Some(before) = self.store.calibrated()?.and_then(|c| c.agent_version)
+            && self.plan.agent.kind.is_real(&before) != self.plan.agent.kind.is_real(version)
+        {
+            refuse!("this batch was run with {before}, and {version} is another agent; use a new --out");
+        }
+        Ok(())
     }
 
     /// Writes each export that the batch lacks, and refuses to run from one that has changed.

@@ -12,9 +12,6 @@ use crate::task::Task;
 use crate::text::suggest;
 use crate::{console, data, fs, id};
 
-/// In the batch, unless the user says where.
-const USUAL_FILE: &str = "labels.json";
-
 #[derive(Args)]
 pub struct AnnotateFlags {
     /// A trial's folder, or TASK/ARM/N after an optional BATCH. With --agreement, only an optional BATCH
@@ -123,7 +120,7 @@ pub fn run(flags: &AnnotateFlags) -> Result<Exit> {
             refuse!("--assertion names `{id}` twice; keep one");
         }
     }
-    let file = fs::resolve(&flags.out.clone().unwrap_or_else(|| store.root().join(USUAL_FILE)))?;
+    let file = fs::resolve(&flags.out.clone().unwrap_or_else(|| store.labels()))?;
     let way_to = |path: &Path| labels::relative(file.parent().unwrap_or(&file), path);
     let mut tags = Vec::new();
     for tag in flags.split.iter().chain(&flags.tag).map(|tag| tag.trim().to_owned()) {
@@ -166,7 +163,7 @@ pub fn run(flags: &AnnotateFlags) -> Result<Exit> {
 fn report(flags: &AnnotateFlags) -> Result<Exit> {
     let file = match &flags.out {
         Some(file) => fs::resolve(file)?,
-        None => resolve::stored(flags.trial.first().map(PathBuf::as_path), None)?.root().join(USUAL_FILE),
+        None => resolve::stored(flags.trial.first().map(PathBuf::as_path), None)?.labels(),
     };
     let Some(dataset) = Dataset::read(&file)? else {
         refuse!(

@@ -107,6 +107,12 @@ pub struct Flags {
     /// Whether that is only the config's, and so never takes rounds away from a batch.
     #[arg(skip)]
     pub samples_is_default: bool,
+    /// What the config added, in words.
+    #[arg(skip)]
+    pub config_used: Option<String>,
+    /// Why the config is left out. Only `doctor` goes on then.
+    #[arg(skip)]
+    pub config_problem: Option<String>,
 
     #[command(flatten)]
     pub layout: super::arms::LayoutFlags,

@@ -82,6 +82,19 @@ fn names(flags: &Flags, form: Form) -> Result<Vec<&str>> {
     Ok(names)
 }
 
+/// The refs that are named and needed, each after its arm. The newest is first.
+fn references<'f>(flags: &'f Flags, form: Form, names: &[&str]) -> Vec<(&'static str, &'f str)> {
+    let used = |arm: &str| flags.layout.changed || names.contains(&arm);
+    let named = [(CANDIDATE, candidate_ref(flags, form)), (BASE, flags.base.as_deref())];
+    named.into_iter().filter_map(|(arm, reference)| Some((arm, reference.filter(|_| used(arm))?))).collect()
+}
+
+/// Tries each ref apart, where [`choose`] stops at the first that is not there.
+pub fn vet_refs(flags: &Flags, form: Form, repo: &Repository) -> Vec<Result<()>> {
+    let named = references(flags, form, &names(flags, form).unwrap_or(vec![BASE, CANDIDATE]));
+    named.into_iter().map(|(arm, reference)| Ref::commit(repo, arm, reference).map(drop)).collect()
+}
+
 pub fn choose(
     flags: &Flags,
     form: Form,
@@ -90,10 +103,7 @@ pub fn choose(
     tasks: Vec<Sourced>,
 ) -> Result<Chosen> {
     let (mut names, changed) = (names(flags, form)?, flags.layout.changed);
-    let used = |arm: &str| changed || names.contains(&arm);
-    let named = [(CANDIDATE, candidate_ref(flags, form)), (BASE, flags.base.as_deref())];
-    let mut named =
-        named.into_iter().filter_map(|(arm, reference)| Some((arm, reference.filter(|_| used(arm))?)));
+    let mut named = references(flags, form, &names).into_iter();
     // The newest ref says what the plugin is.
     let Some((repo, (lead_arm, reference))) = repo.zip(named.next()) else {
         return Ok(Chosen { arms: vec![Arm::off()], tasks, ..Chosen::default() });

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use super::args::Flags;
+use crate::batch::Batch;
 use crate::error::Result;
 use crate::git::Repository;
 use crate::process::Interrupts;
 use crate::sandbox::{Limits, Rung};
 use crate::store::{State, Store};
-use crate::world::choose_rung;
+use crate::world::{Setting, choose_rung};
 
 /// `None` is `auto`.
 pub fn asked(flags: &Flags) -> Option<Rung> {
@@ -29,6 +30,17 @@ pub fn limits(flags: &Flags, usual: Limits) -> Limits {
         line_bytes: flags.max_line_size.unwrap_or(usual.line_bytes),
         file_bytes: flags.max_file_size.unwrap_or(usual.file_bytes),
         processes: flags.max_processes.unwrap_or(usual.processes),
+    }
+}
+
+/// What the trials of a batch may reach.
+pub fn setting(Batch { plan, store, .. }: &Batch) -> Setting {
+    Setting {
+        rung: plan.sandbox,
+        limits: plan.limits,
+        pass_env: plan.runner.pass_env.clone(),
+        allow_read: plan.runner.allow_read.clone(),
+        sealed: sealed(plan.repo.as_ref(), &plan.suites, Some(store)),
     }
 }
 

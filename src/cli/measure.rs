@@ -139,13 +139,7 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
     batch.judge_key = flags.judge.key(&batch.plan)?;
     let (runner, simulated, repo) =
         (batch.plan.runner.clone(), batch.plan.simulated, batch.plan.repo.clone());
-    let setting = Setting {
-        rung: batch.plan.sandbox,
-        limits: batch.plan.limits,
-        pass_env: runner.pass_env.clone(),
-        allow_read: runner.allow_read.clone(),
-        sealed: contain::sealed(repo.as_ref(), &batch.plan.suites, Some(&batch.store)),
-    };
+    let setting = contain::setting(&batch);
     let supplies = Supplies {
         exports,
         sources: tasks.into_iter().map(|sourced| (sourced.task.id, sourced.source)).collect(),

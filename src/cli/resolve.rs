@@ -13,7 +13,7 @@ use crate::driver::{Agent, Kind};
 use crate::error::{Error, Result, refuse};
 use crate::export::Export;
 use crate::git::Repository;
-use crate::plan::{BASE, CANDIDATE, Plan, Runner};
+use crate::plan::{Arm, BASE, CANDIDATE, Plan, Runner};
 use crate::process::Interrupts;
 use crate::sandbox::{Limits, Rung};
 use crate::store::{State, Store};
@@ -45,6 +45,10 @@ pub fn repository(flag: Option<&Path>) -> Result<Repository> {
 /// The batch that the user named, or else the repository's latest.
 pub fn stored(named: Option<&Path>, repo: Option<&Path>) -> Result<Store> {
     if let Some(folder) = named {
+        // `batches` lists them by name.
+        let listed = || Some(State::of(&repository(repo).ok()?.root).ok()?.folder().join(folder));
+        let listed = (folder.iter().count() == 1 && !folder.exists()).then(listed).flatten();
+        let folder = listed.as_deref().filter(|listed| listed.is_dir()).unwrap_or(folder);
         // `run` prints the path of the report, so that is what people paste.
         return Store::at(
             folder
@@ -113,27 +117,50 @@ pub async fn batch(
 }
 
 fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<Option<Resolved>> {
-    let repo = repository(flags.repo.as_deref());
-    let needed = arms::need_repository(flags, form)?;
-    let repo = match repo {
-        // An arm with no plugin needs no repository.
-        Err(_) if flags.repo.is_none() && flags.out.is_some() && !needed => None,
-        found => Some(found?),
-    };
-    let (suites, mut tasks) = suites::found(flags)?;
-    for Sourced { task, .. } in &mut tasks {
-        task.samples = if flags.smoke { 1 } else { flags.samples.unwrap_or(task.samples) };
-        task.timeout_seconds = flags.timeout.unwrap_or(task.timeout_seconds);
-        task.scoring = flags.scoring.unwrap_or(task.scoring);
-    }
-
+    let repo = repository_if_needed(flags, form)?;
+    let (suites, tasks) = tasks(flags)?;
     let Chosen { arms, exports, tasks } = arms::choose(flags, form, repo.as_ref(), &suites, tasks)?;
     if tasks.is_empty() {
         return Ok(None);
     }
     // Only now, so that a flaw in the suite of another plugin stops nothing.
     let tasks = suites::runnable(flags, tasks)?;
+    let design = design::wanted(flags, form, &tasks)?;
+    let plan = Plan { design, ..plan(flags, repo.as_ref(), suites, arms, &tasks, sandbox)? };
+    let mut batch = settle(flags, form, place(flags, repo.as_ref(), &plan)?, plan, access)?;
+    flags.judge.apply(&mut batch.plan)?;
+    Ok(Some(Resolved { batch, tasks, exports }))
+}
 
+pub fn repository_if_needed(flags: &Flags, form: Form) -> Result<Option<Repository>> {
+    let needed = arms::need_repository(flags, form)?;
+    match repository(flags.repo.as_deref()) {
+        // An arm with no plugin needs no repository.
+        Err(_) if flags.repo.is_none() && flags.out.is_some() && !needed => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+/// The suites, and their tasks as the flags change them.
+pub fn tasks(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
+    let (suites, mut tasks) = suites::found(flags)?;
+    for Sourced { task, .. } in &mut tasks {
+        task.samples = if flags.smoke { 1 } else { flags.samples.unwrap_or(task.samples) };
+        task.timeout_seconds = flags.timeout.unwrap_or(task.timeout_seconds);
+        task.scoring = flags.scoring.unwrap_or(task.scoring);
+    }
+    Ok((suites, tasks))
+}
+
+/// With its hash, and so far no design or judge.
+pub fn plan(
+    flags: &Flags,
+    repo: Option<&Repository>,
+    suites: Vec<PathBuf>,
+    arms: Vec<Arm>,
+    tasks: &[Sourced],
+    sandbox: Rung,
+) -> Result<Plan> {
     let agent = Agent {
         kind: Kind::Claude,
         model: flags.model.as_deref().unwrap_or(DEFAULT_MODEL).to_owned(),
@@ -141,9 +168,8 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<O
         max_budget_usd: flags.max_budget_usd.unwrap_or(DEFAULT_BUDGET_USD),
     };
     let plan = Plan {
-        repo: repo.as_ref().map(|repo| repo.root.clone()),
+        repo: repo.map(|repo| repo.root.clone()),
         suites,
-        design: design::wanted(flags, form, &tasks)?,
         scoring: flags.scoring,
         expect_hook_output: flags.expect_hook_output.clone(),
         max_total_usd: flags.max_total_usd,
@@ -153,11 +179,15 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<O
         plugin_writable: flags.plugin_writable,
         plugin_mcp: flags.layout.plugin_mcp,
         ..Plan::new(agent, arms, tasks.iter().map(|sourced| sourced.task.clone()).collect())
-    }
-    .hashed();
-    let store = match (&flags.out, &repo) {
+    };
+    Ok(plan.hashed())
+}
+
+/// The folder for a plan's batch.
+pub fn place(flags: &Flags, repo: Option<&Repository>, plan: &Plan) -> Result<Store> {
+    let store = match (&flags.out, repo) {
         (Some(out), _) => Store::at(out)?,
-        (None, Some(repo)) => Store::at(&State::of(&repo.root)?.batch(&plan, flags.smoke))?,
+        (None, Some(repo)) => Store::at(&State::of(&repo.root)?.batch(plan, flags.smoke))?,
         (None, None) => return Err(Error::Internal("a batch with no repository needs --out".to_owned())),
     };
     let checkouts = repo.map(|repo| repo.checkouts()).transpose()?.unwrap_or_default();
@@ -168,14 +198,18 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<O
             checkout.display()
         );
     }
+    Ok(store)
+}
+
+/// The batch for a plan in that folder, new or amended.
+pub fn settle(flags: &Flags, form: Form, store: Store, plan: Plan, access: Access) -> Result<Batch> {
     let mut batch = Batch::for_plan(store, plan, access)?;
     batch.plan.set_samples(flags.samples.filter(|_| !flags.samples_is_default))?;
-    flags.judge.apply(&mut batch.plan)?;
     if batch.is_new() {
         batch.plan.max_total_usd =
             flags.max_total_usd.or((form == Form::Command).then_some(DEFAULT_TOTAL_USD));
     }
-    Ok(Some(Resolved { batch, tasks, exports }))
+    Ok(batch)
 }
 
 /// A user who meant to resume, but has touched a file since, is about to pay again.
@@ -220,7 +254,7 @@ pub fn runner(flags: &Flags, usual: Runner) -> Result<Runner> {
     })
 }
 
-fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) -> Result<Resolved> {
+pub fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) -> Result<Resolved> {
     if named.zip(flags.out.as_deref()).is_some_and(|(named, out)| named != out) {
         refuse!("--resume and --out name different batches; leave one out");
     }

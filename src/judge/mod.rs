@@ -27,6 +27,7 @@ use crate::driver::Driver;
 use crate::error::{Error, Result};
 use crate::id;
 use crate::plan::JudgeSettings;
+use crate::process::Interrupts;
 use crate::record::{Answers, JudgeCall};
 use crate::world::Host;
 
@@ -67,6 +68,12 @@ impl Failure {
 
 /// Stores a trial's answers, and with them the prompt that is about to be sent, if one is.
 pub type Save<'a> = &'a (dyn Fn(&Answers, Option<&str>) -> Result<()> + Sync);
+
+/// Proves that an endpoint is there, for a judge that has one. Spends nothing.
+pub async fn probe(settings: &JudgeSettings, key: Option<Key>, interrupts: &Interrupts) -> Result<()> {
+    let Some(url) = &settings.url else { return Ok(()) };
+    Endpoint::connect(url, settings, key, interrupts).await.map(drop)
+}
 
 impl Judge {
     /// Proves that an endpoint is there. Spends nothing.

@@ -2,6 +2,7 @@
 
 mod run_folder;
 mod state;
+mod upkeep;
 
 use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;

@@ -23,8 +23,8 @@ impl Ref {
         Ref::read(repo, WORKING_TREE, None, "the working tree")
     }
 
-    pub fn named(repo: &Repository, arm: &str, reference: &str) -> Result<Ref> {
-        let label = format!("--{arm} {reference}");
+    /// The commit that an arm's flag names. `None` is the working tree.
+    pub fn commit(repo: &Repository, arm: &str, reference: &str) -> Result<Option<String>> {
         let commit = if reference == WORKING_TREE { None } else { repo.commit(reference)? };
         if commit.is_none() && reference != WORKING_TREE {
             let names = repo.ref_names()?;
@@ -32,9 +32,13 @@ impl Ref {
                 Some(name) => format!("did you mean `{name}`?"),
                 None => "fetch it, or name a branch, tag or commit that is there".to_owned(),
             };
-            refuse!("{label}: there is no such commit in {}; {fix}", repo.root.display());
+            refuse!("--{arm} {reference}: there is no such commit in {}; {fix}", repo.root.display());
         }
-        Ref::read(repo, reference, commit, &label)
+        Ok(commit)
+    }
+
+    pub fn named(repo: &Repository, arm: &str, reference: &str) -> Result<Ref> {
+        Ref::read(repo, reference, Ref::commit(repo, arm, reference)?, &format!("--{arm} {reference}"))
     }
 
     /// HEAD and then the branch's starting point, as far as there are such commits.

@@ -10,7 +10,7 @@ use clap::{Arg, ArgMatches, FromArgMatches};
 
 pub use self::file::schema;
 use self::file::{FILE, long, read};
-use super::args::{self, Cli};
+use super::args::{self, Cli, Command, Flags};
 use super::resolve;
 use crate::error::{Error, Result, refuse};
 use crate::text::one_line;
@@ -20,28 +20,43 @@ use crate::{console, fs};
 const AFTERWARDS: [&str; 5] =
     ["allow-commands", "judge-key-env", "judge-url", "prompt-var", "skip-unsupported"];
 
+fn build(matches: &ArgMatches) -> Cli {
+    Cli::from_arg_matches(matches).unwrap_or_else(|error| error.exit())
+}
+
 /// The command line, with what the repository's file adds to it.
 pub fn command_line() -> Result<Cli> {
-    let build = |matches: &ArgMatches| Cli::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
-    let (mut root, mut line): (_, Vec<OsString>) = (args::command(), std::env::args_os().collect());
-    let matches = root.clone().get_matches_from(&line);
+    let line: Vec<OsString> = std::env::args_os().collect();
+    let matches = args::command().get_matches_from(&line);
+    with_file(line, &matches).or_else(|error| match build(&matches) {
+        // To `doctor` it is one more problem, and no reason to stop.
+        Cli { command: Some(Command::Doctor(own)), flags } => {
+            let own = Flags { config_problem: Some(error.to_string()), ..own };
+            Ok(Cli { command: Some(Command::Doctor(own)), flags })
+        }
+        _ => Err(error),
+    })
+}
+
+fn with_file(mut line: Vec<OsString>, matches: &ArgMatches) -> Result<Cli> {
+    let mut root = args::command();
     root.build();
-    let (name, given) = matches.subcommand().unwrap_or(("", &matches));
+    let (name, given) = matches.subcommand().unwrap_or(("", matches));
     let command = root.find_subcommand(name).unwrap_or(&root);
     let is_given = |arg: &Arg| {
         given.ids().any(|id| id == arg.get_id())
             && given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
     };
     let has = |flag: &str| command.get_arguments().any(|arg| long(arg) == flag && is_given(arg));
-    if !["", "run", "plan", "check", "tasks", "regrade"].contains(&name) || has("report-only") {
-        return Ok(build(&matches));
+    if !["", "run", "plan", "check", "doctor", "tasks", "regrade"].contains(&name) || has("report-only") {
+        return Ok(build(matches));
     }
     let repo = given.try_get_one::<PathBuf>("repo").ok().flatten();
     let folder = resolve::repository(repo.map(PathBuf::as_path))
         .map_or_else(|_| fs::resolve(Path::new(".")), |repo| Ok(repo.root))?;
     let path = folder.join(FILE);
     if path.symlink_metadata().is_err() {
-        return Ok(build(&matches));
+        return Ok(build(matches));
     }
 
     if !fs::resolve(&path)?.starts_with(&folder) {
@@ -77,9 +92,8 @@ pub fn command_line() -> Result<Cli> {
     Error::from_problems(refused)?;
     // With their values, as the file can raise a cap on spending.
     let used: Vec<String> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    if !used.is_empty() {
-        console::note(format_args!("from {shown}: {}", used.join(" ")));
-    }
+    let said = (!used.is_empty()).then(|| format!("from {shown}: {}", used.join(" ")));
+    said.iter().filter(|_| name != "doctor").for_each(console::note);
     let after_command = 1 + usize::from(!name.is_empty());
     line.splice(after_command..after_command, words);
     let matches = args::command().try_get_matches_from(line);
@@ -88,9 +102,10 @@ pub fn command_line() -> Result<Cli> {
     })?;
     let mut cli = build(&matches);
     let flags = match &mut cli.command {
-        Some(args::Command::Run(flags) | args::Command::Plan(flags)) => flags,
+        Some(Command::Run(flags) | Command::Plan(flags) | Command::Doctor(flags)) => flags,
         _ => &mut cli.flags,
     };
     flags.samples_is_default = used.iter().any(|word| word.starts_with("--samples="));
+    flags.config_used = said;
     Ok(cli)
 }

@@ -1,5 +1,7 @@
 //! `init`, `doctor`, `skills` and `batches`.
 
+mod batches;
+mod doctor;
 mod init;
 mod skills;
 
