@@ -102,7 +102,7 @@ pub fn duration(seconds: f64) -> String {
 pub fn bytes(size: u64) -> String {
     match size {
         ..999_000 => format!("{} kB", size.div_ceil(1000)),
-        ..999_900_000 => format!("{:.1} MB", size as f64 / 1e6),
+        999_000..999_900_000 => format!("{:.1} MB", size as f64 / 1e6),
         _ => format!("{:.1} GB", size as f64 / 1e9),
     }
 }

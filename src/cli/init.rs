@@ -6,7 +6,7 @@ use clap::builder::NonEmptyStringValueParser;
 
 use super::Exit;
 use crate::error::Result;
-use crate::export::CONFIG_FILE;
+use crate::import::CONFIG_FILE;
 use crate::report::Table;
 use crate::starter::{self, Started};
 use crate::text::{count, inert};

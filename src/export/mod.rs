@@ -35,7 +35,7 @@ use self::manifest::{Entry, Kind};
 use self::parts::Parts;
 pub use self::plugin::{FOLDER_NAME, Plugin, Skill, spelled};
 pub use self::subject::Subject;
-pub use self::suites::{CONFIG_FILE, Withheld};
+pub use self::suites::Withheld;
 use self::tree::{Content, Reader, Tree};
 pub use self::tree::{Source, shown};
 use crate::error::{IoContext, Result, refuse};

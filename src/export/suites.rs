@@ -12,8 +12,6 @@ use crate::data;
 use crate::import::is_suite_part;
 use crate::text::some_of;
 
-/// At the top of the repository. Were it in an arm, to add it or to raise a cap would look like an edit to the plugin.
-pub const CONFIG_FILE: &str = "pairtrial.toml";
 /// Only these are read to see if they are part of a suite.
 const EXTENSIONS: [&str; 9] = ["json", "jsonc", "jsonl", "yaml", "yml", "md", "toml", "csv", "html"];
 const EVAL_FOLDERS: [&str; 6] = ["eval", "evals", "evaluation", "evaluations", "benchmark", "benchmarks"];
@@ -41,7 +39,7 @@ impl Withheld {
             .flat_map(|catalog| catalog.every_skill())
             .flat_map(|found| found.skill.names())
             .collect();
-        let (mut withheld, mut strays) = (BTreeSet::from([CONFIG_FILE.into()]), Strays::default());
+        let (mut withheld, mut strays) = (BTreeSet::new(), Strays::default());
         if let Some(catalog) = catalogs.first() {
             let root = &catalog.tree.source.repo.root;
             suites

@@ -127,7 +127,7 @@ pub fn is_suite_part(path: &Path, bytes: &[u8]) -> bool {
     if name.ends_with(".md") {
         let is_grader = folders().next_back() == Some("graders");
         return (name == "prompt.md" || is_grader) && in_evals() || is_grader && is_typed_grader(bytes);
-    } else if path == Path::new("pairtrial.toml") {
+    } else if path == Path::new(super::CONFIG_FILE) {
         // It says where the suites are, and an edit to it is no change to a skill.
         return true;
     } else if name == "task.toml" {

@@ -30,6 +30,8 @@ pub use self::load::{Loaded, discover, load, named_suites};
 use self::site::Site;
 use crate::task::Sourced;
 
+/// At the top of a repository.
+pub const CONFIG_FILE: &str = "pairtrial.toml";
 /// If a repository has this folder, no other suite is searched for.
 pub const DEFAULT_SUITE: &str = "eval/paired-tasks";
 /// The most cases in one file.

@@ -120,7 +120,11 @@ pub fn remove(Listed { store, home, last_run_at, labelled, .. }: &Listed) -> Res
         refuse!("{} has been used since it was listed", root.display());
     }
     let plan = store.plan().ok().flatten();
-    store.discard(lock)?;
-    plan.map_or(Ok(()), |plan| State::disown(root, &plan))?;
-    home.forget(root)
+    let removed = store.discard(lock);
+    // Even if some file of it would not go, it is no longer a batch.
+    if !root.exists() {
+        plan.map_or(Ok(()), |plan| State::disown(root, &plan))?;
+        home.forget(root)?;
+    }
+    removed
 }

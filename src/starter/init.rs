@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use super::subject::Choice;
 use super::templates::{self, EXAMPLE_NAME, EXAMPLE_SKILL, EXAMPLE_TASK, PLACEHOLDER_TASK};
 use crate::error::{Result, refuse};
-use crate::export::{CONFIG_FILE, Catalog, Source};
+use crate::export::{Catalog, Source};
 use crate::fs::{self, Draft, Standing};
 use crate::git::Repository;
-use crate::import::{self, DEFAULT_SUITE, Loaded, Options};
+use crate::import::{self, CONFIG_FILE, DEFAULT_SUITE, Loaded, Options};
 use crate::task::Sourced;
 use crate::world::user_home;
 

@@ -3,7 +3,7 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a panic is how a test fails")]
 
-mod doctor;
+mod first_use;
 mod judge;
 mod layouts;
 mod model;

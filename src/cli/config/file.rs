@@ -12,7 +12,7 @@ use crate::error::{Error, IoContext, Result, refuse};
 use crate::fs;
 use crate::text::{decode, nearest, one_line};
 
-pub(super) const FILE: &str = crate::export::CONFIG_FILE;
+pub(super) const FILE: &str = crate::import::CONFIG_FILE;
 const MAX_BYTES: u64 = 64 << 10;
 
 /// What a stranger's repository may set. Any other flag could run a program, open the sandbox or
