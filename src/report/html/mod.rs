@@ -167,7 +167,7 @@ fn dialog(results: &Results) -> Markup {
                 label { span.side { "A" } select #left {} }
                 label { span.side { "B" } select #right {} }
             }
-            div #pair-body role="group" aria-label="The two trials" tabindex="0" autofocus {}
+            div #pair-body role="group" aria-label="The two trials" tabindex="0" {}
         }
     }
 }

@@ -176,8 +176,9 @@ function present(task, names) {
   $("next").disabled = !neighbour(1);
   dialog.classList.toggle("single", pair.length < 2);
   $("pair-body").replaceChildren(make("div", "", compare(task, pair)));
-  if (!dialog.open) dialog.showModal();
-  if (!dialog.contains(document.activeElement) || document.activeElement.disabled) $("pair-body").focus();
+  const wasOpen = dialog.open;
+  if (!wasOpen) dialog.showModal();
+  if (!wasOpen || !dialog.contains(document.activeElement) || document.activeElement.disabled) $("pair-body").focus();
   $("pair-body").scrollTop = 0;
   dialog.querySelector(".parting")?.scrollIntoView({ block: "nearest" });
 }
