@@ -102,7 +102,9 @@ fn a_cancelled_job_leaves_no_agent_and_its_rerun_pays_only_for_the_rest() {
 
 #[test]
 fn the_key_is_in_no_log_or_cache_and_the_other_worlds_can_be_regraded() {
-    let lab = origin(&format!("also run touch done; ((n != 1)) || also run 'echo {KEY} | tee leak'"));
+    // In one trial of the base. To lose one of the candidate's would start a screening.
+    let once = r#"! grep -qs Worse "$plugin/skills/habits/SKILL.md" && mkdir "$lab/once" 2>/dev/null"#;
+    let lab = origin(&format!("also run touch done; {once} && also run 'echo {KEY} | tee leak'"));
     let mut caches = Caches::new();
     merge(&lab);
     let done = pull_request(&lab).run(&mut caches).is("passed", 0);
