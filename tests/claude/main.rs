@@ -9,6 +9,7 @@ mod layouts;
 mod model;
 #[path = "../support/mod.rs"]
 mod support;
+mod tutorial;
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;

@@ -28,7 +28,10 @@ fn the_tutorial_runs_as_written() {
     let (lab, model) = (Lab::new(), Model::start(diligent));
     lab.write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n");
     lab.script("home/browser", r#"cp "$1" ~/opened.html"#);
-    lab.sh(&format!("mkdir ../bin; ln -s '{BINARY}' ../bin/pairtrial; ln -s '{}' ../bin/claude", cli().display()));
+    lab.sh(&format!(
+        "mkdir ../bin; ln -s '{BINARY}' ../bin/pairtrial; ln -s '{}' ../bin/claude",
+        cli().display()
+    ));
     let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
 
     let page = std::fs::read_to_string(format!("{ROOT}/docs/tutorial.md")).unwrap();
@@ -37,7 +40,9 @@ fn the_tutorial_runs_as_written() {
         match block.split_once('\n').unwrap() {
             ("sh", commands) => {
                 let mut bash = lab.program("bash");
-                bash.args(["-ec", &format!("{commands}pwd > ~/folder")]).current_dir(&folder).env("PATH", &path);
+                bash.args(["-ec", &format!("{commands}pwd > ~/folder")])
+                    .current_dir(&folder)
+                    .env("PATH", &path);
                 bash.env("ANTHROPIC_BASE_URL", model.url()).env("BROWSER", lab.path("home/browser"));
                 printed = bash.finish().exits(0).stdout;
                 folder = lab.read("home/folder").trim().into();
