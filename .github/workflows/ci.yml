@@ -19,8 +19,7 @@ jobs:
           persist-credentials: false
       - name: Let bubblewrap have user namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      # The sandbox's tests start as root, and then become an ordinary user. Git refuses root another's checkout.
-      - run: sudo chown -R root .
+      # The sandbox's tests start as root, and then become an ordinary user.
       - run: sudo --preserve-env=CI env PATH="$PATH" RUSTUP_HOME="$HOME/.rustup" .ci/run
 
   install:
