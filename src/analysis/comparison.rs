@@ -225,6 +225,12 @@ impl TaskComparison {
         difference(&[self.counts.scored()])
     }
 
+    /// With every missing trial counted against the arm.
+    pub fn least_difference(&self) -> Option<f64> {
+        let [ours, theirs] = &self.counts.0;
+        Some(ours.filled(false).mean()? - theirs.filled(true).mean()?)
+    }
+
     /// At 95%, as if it were the only task and this the only look.
     pub fn interval(&self) -> Option<[f64; 2]> {
         self.difference().map(|_| Look::only(vec![self.counts.clone()]).interval())

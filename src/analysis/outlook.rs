@@ -20,6 +20,14 @@ pub struct Earlier {
     pub judge: Option<JudgeSpend>,
 }
 
+impl Earlier {
+    /// Whether the real agent ran any of it.
+    pub fn was_paid_for(&self) -> bool {
+        !self.plan.simulated
+            && self.records.iter().any(|record| !self.plan.is_stand_in(&record.run.agent_version))
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct Outlook {
     /// How many earlier batches the rates, cost and time come from.
@@ -154,6 +162,25 @@ impl Prospects {
     }
 
     pub fn warnings(&self, plan: &Plan) -> Vec<String> {
+        [self.dead_ends(plan), Prospects::slips(plan)].concat()
+    }
+
+    /// Gates that were probably meant otherwise.
+    pub fn slips(plan: &Plan) -> Vec<String> {
+        let slip = |gate: &Gate| match gate {
+            Gate::Gain(p) | Gate::NoWorse(p) | Gate::AtMost(_, p) if p.share() > 0.0 && p.share() < 0.01 => {
+                Some(format!(
+                    "the gate {gate} is in hundredths, so it means {p}%, and not {}%",
+                    (p.share() * 1e6).round() / 100.0
+                ))
+            }
+            _ => None,
+        };
+        plan.design.gates.iter().filter_map(slip).collect()
+    }
+
+    /// What no result could do.
+    pub fn dead_ends(&self, plan: &Plan) -> Vec<String> {
         let never_met = self.never_met.iter().map(|gate| {
             let refused =
                 if self.never_failed.contains(gate) { ", or fail it, so `run` would refuse it" } else { "" };
@@ -167,16 +194,7 @@ impl Prospects {
             };
             format!("no result of this plan could reach a verdict, even if one arm won every pair; {fix}")
         });
-        let slip = |gate: &Gate| match gate {
-            Gate::Gain(p) | Gate::NoWorse(p) | Gate::AtMost(_, p) if p.share() > 0.0 && p.share() < 0.01 => {
-                Some(format!(
-                    "the gate {gate} is in hundredths, so it means {p}%, and not {}%",
-                    (p.share() * 1e6).round() / 100.0
-                ))
-            }
-            _ => None,
-        };
-        no_verdict.into_iter().chain(never_met).chain(plan.design.gates.iter().filter_map(slip)).collect()
+        no_verdict.into_iter().chain(never_met).collect()
     }
 
     pub fn few_tasks_warning(&self) -> Option<String> {

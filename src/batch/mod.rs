@@ -212,7 +212,10 @@ impl Batch {
             if asks || !preview.owed.is_empty() {
                 console::note("no trial is left to run; grading those that wait");
                 let results = self
-                    .publish(gather::examined(&self.store, &self.plan, Grading::Needed, &examiner).await?)
+                    .publish(
+                        gather::examined(&self.store, &self.plan, Grading::Needed, &examiner).await?,
+                        &host.interrupts,
+                    )
                     .await?;
                 let stop =
                     Stop::of(&examiner).or(Some(Stop::Reopened)).filter(|_| !results.analysis.complete);
@@ -245,7 +248,11 @@ impl Batch {
 
         // Whatever stopped it, what was paid for gets its report.
         self.recover(&context).unwrap_or_else(console::warn);
-        let results = self.report(&Interrupts::never()).await;
+        let results =
+            match gather::ledger(&self.store, &self.plan, Grading::Needed, &Interrupts::never()).await {
+                Ok(ledger) => self.publish(ledger, &context.host.interrupts).await,
+                Err(error) => Err(error),
+            };
         let stop = if context.host.interrupts.raised() { Some(Stop::Interrupted) } else { stop? };
         results.map(|results| {
             let stop = stop.filter(|_| !results.analysis.complete);
@@ -311,10 +318,10 @@ impl Batch {
     /// Rebuilds the reports from the records, and saves them if we hold the lock.
     pub async fn report(&self, interrupts: &Interrupts) -> Result<Results> {
         let grading = if self.lock.is_some() { Grading::Needed } else { Grading::ReadOnly };
-        self.publish(gather::ledger(&self.store, &self.plan, grading, interrupts).await?).await
+        self.publish(gather::ledger(&self.store, &self.plan, grading, interrupts).await?, interrupts).await
     }
 
-    async fn publish(&self, ledger: Ledger) -> Result<Results> {
+    async fn publish(&self, ledger: Ledger, interrupts: &Interrupts) -> Result<Results> {
         let (store, plan) = (&self.store, self.plan.clone());
         let results = Results {
             analysis: Analysis::of(&plan, &ledger),
@@ -325,11 +332,16 @@ impl Batch {
         };
         if self.lock.is_some() {
             let records: Vec<_> = results.ledger.records.iter().map(fs::versioned).collect();
-            fs::replace(&store.results(), fs::to_json(&records)?.as_bytes(), false)?;
+            let files =
+                [(store.results(), fs::to_json(&records)?), (store.report(), report::markdown(&results))];
+            // The page is slow to make, so it is made only when these change. It goes first, lest a crash leave it stale.
+            if files.iter().any(|(file, text)| !fs::read(file).is_ok_and(|old| old == text.as_bytes())) {
+                let _ = std::fs::remove_file(store.page());
+            }
+            files.iter().try_for_each(|(file, text)| fs::replace(file, text.as_bytes(), false))?;
             fs::save(&store.integrity(), &results.integrity)?;
             fs::save(&store.analysis(), &results.analysis)?;
-            fs::replace(&store.report(), report::markdown(&results).as_bytes(), false)?;
-            fs::replace(&store.page(), self.page(&results).await?.as_bytes(), false)?;
+            self.keep_page(&results, interrupts).await;
         }
         Ok(results)
     }

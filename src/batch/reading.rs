@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::task::block_in_place;
 
 use super::Batch;
 use crate::error::Result;
-use crate::process::{cores, each};
+use crate::process::{Interrupts, cores, each};
 use crate::report::{self, Page, Results, Trial};
 use crate::secret::Veil;
-use crate::story::{Edit, Teller};
+use crate::story::{Edit, Patience, Teller};
 use crate::world::user_home;
+use crate::{console, fs};
 
+/// A longer wait needs a word.
+const SILENCE: Duration = Duration::from_secs(3);
 /// In less, a story would say next to nothing, so a very large batch tells only some.
 const LEAST_ROOM: usize = 2500;
 const MOST_ROOM: usize = 400_000;
@@ -27,11 +31,32 @@ impl Batch {
             .with(Some(self.store.root()), "BATCH")
     }
 
+    /// Writes `report.html` if it is missing. A failure must not cost the user the verdict.
+    pub(super) async fn keep_page(&self, results: &Results, interrupts: &Interrupts) {
+        let file = self.store.page();
+        if file.is_file() {
+            return;
+        }
+        let page = self.page(results, interrupts).await;
+        if let Err(error) = page.and_then(|page| fs::replace(&file, page.as_bytes(), false)) {
+            console::warn(format_args!("the batch has no report.html: {error}"));
+        }
+    }
+
     /// The text of `report.html`.
-    pub async fn page(&self, results: &Results) -> Result<String> {
+    pub async fn page(&self, results: &Results, interrupts: &Interrupts) -> Result<String> {
+        let mut page = std::pin::pin!(self.make_page(results, Patience::new(interrupts)));
+        if let Ok(page) = tokio::time::timeout(SILENCE, &mut page).await {
+            return page;
+        }
+        console::note("reading the trials for report.html");
+        page.await
+    }
+
+    async fn make_page(&self, results: &Results, patience: Patience) -> Result<String> {
         let edit = block_in_place(|| Edit::read(&self.store, &self.plan, &results.veil));
         let (page, trials) = (Page::new(results, edit.as_ref()), results.trials().collect::<Vec<_>>());
-        let teller = Arc::new(Teller::new(&self.store, &self.plan, &results.veil, false));
+        let teller = Arc::new(Teller::new(&self.store, &self.plan, &results.veil, false, patience));
         let tell = |(trial, room): (&Trial, usize)| {
             let (teller, id, record) = (Arc::clone(&teller), trial.id.clone(), trial.record.ok().cloned());
             async move {

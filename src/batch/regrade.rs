@@ -76,6 +76,6 @@ impl Batch {
         };
         let unfinished = ledger.for_the_judge > 0 || interrupts.raised();
         let stop = examiner.as_deref().and_then(Stop::of).filter(|_| unfinished);
-        Ok((self.publish(ledger).await?, stop))
+        Ok((self.publish(ledger, interrupts).await?, stop))
     }
 }

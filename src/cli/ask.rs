@@ -20,9 +20,8 @@ pub async fn confirm(question: &str, interrupts: &Interrupts) -> Result<bool> {
 /// The estimate, if this is the repository's first paid batch. A smoke run does not stand for a comparison.
 pub async fn first_estimate(batch: &Batch, interrupts: &Interrupts) -> Result<Option<String>> {
     let (plan, earlier) = (&batch.plan, resolve::earlier(batch));
-    let was_as_large = |Earlier { plan: old, records, .. }: &Earlier| {
-        !old.simulated && !records.is_empty() && (old.arms.len() > 1 || plan.arms.len() == 1)
-    };
+    let was_as_large =
+        |old: &Earlier| old.was_paid_for() && (old.plan.arms.len() > 1 || plan.arms.len() == 1);
     if !batch.is_new() || earlier.iter().any(was_as_large) {
         return Ok(None);
     }

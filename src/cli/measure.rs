@@ -185,7 +185,7 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         console::result(&report::smoke(&results, &traces.collect::<Result<Vec<_>>>()?))?;
     } else if flags.json || form == Form::Command {
         let format = if flags.json { Format::Json } else { Format::Text };
-        console::result(&read::render(&batch, &results, format).await?)?;
+        console::result(&read::render(&batch, &results, format, &Interrupts::never()).await?)?;
     } else if results.analysis.complete {
         return console::result(&batch.store.report().to_string_lossy())
             .map(|()| read::exit(&batch, &results));
@@ -218,7 +218,13 @@ pub async fn demo(flags: &DemoFlags, interrupts: Interrupts) -> Result<Exit> {
     let (batch, results, stop) = demo::run(flags.out.as_deref(), host).await?;
     console::note("");
     console::result(
-        &read::render(&batch, &results, if flags.json { Format::Json } else { Format::Text }).await?,
+        &read::render(
+            &batch,
+            &results,
+            if flags.json { Format::Json } else { Format::Text },
+            &Interrupts::never(),
+        )
+        .await?,
     )?;
     Ok(conclude(&batch, &results, stop, ""))
 }

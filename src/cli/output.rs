@@ -38,20 +38,26 @@ impl<'a> Output<'a> {
     pub fn write(&self, text: &str) -> Result<()> {
         self.place()?.parent().map_or(Ok(()), fs::create_dir).map_err(Error::into_input)?;
         let place = self.place()?;
+        let mode = place.symlink_metadata().map(|old| old.permissions());
         // Neither way follows a link that has appeared since.
         match self.force {
             true => fs::replace(&place, text.as_bytes(), false),
             false => fs::create(&place, text.as_bytes()),
         }
+        .and_then(|()| mode.map_or(Ok(()), |mode| std::fs::set_permissions(&place, mode).at("write", &place)))
         .map_err(Error::into_input)
     }
 
     /// The real path, if it may be written.
     fn place(&self) -> Result<PathBuf> {
         let (named, shown) = (self.named, self.named.display());
-        // A checkout can plant a link on a relative path. Those on an absolute one, such as /tmp on macOS, are the system's.
-        let checked = if named.is_absolute() { 1 } else { usize::MAX };
-        if let Some(link) = named.ancestors().take(checked).find(|path| path.is_symlink()) {
+        // The system's own, such as /tmp on macOS, and those on the way to where the user lives and works.
+        let is_given = |link: &Path| {
+            let mut places = ["HOME", "PWD"].into_iter().filter_map(std::env::var_os);
+            link.is_absolute()
+                && (link.iter().count() == 2 || places.any(|place| Path::new(&place).starts_with(link)))
+        };
+        if let Some(link) = named.ancestors().find(|path| path.is_symlink() && !is_given(path)) {
             refuse!(
                 "--output {shown}: {} is a link, which is never followed; name the real path",
                 link.display()

@@ -8,7 +8,7 @@ use super::{Exit, judge};
 use crate::analysis::GateResult;
 use crate::batch::{Access, Batch, Stop};
 use crate::decision::Ruling;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::process::Interrupts;
 use crate::report::{self, Results};
 use crate::store::{State, Store};
@@ -23,11 +23,19 @@ pub enum Show {
     Path,
 }
 
-pub async fn render(batch: &Batch, results: &Results, format: Format) -> Result<String> {
+pub async fn render(
+    batch: &Batch,
+    results: &Results,
+    format: Format,
+    interrupts: &Interrupts,
+) -> Result<String> {
     match format {
         Format::Text => Ok(report::text(results) + "\n"),
         Format::Markdown => Ok(report::markdown(results)),
-        Format::Html => batch.page(results).await,
+        Format::Html => {
+            let page = batch.page(results, interrupts).await?;
+            if interrupts.raised() { Err(Error::Interrupted) } else { Ok(page) }
+        }
         Format::Json => fs::to_json(&fs::versioned(&results.analysis)),
         Format::Csv => report::csv(results),
         Format::Junit => report::junit(results),
@@ -67,9 +75,9 @@ pub fn exit(batch: &Batch, results: &Results) -> Exit {
     Exit::Incomplete
 }
 
-async fn show(batch: &Batch, results: &Results, show: Show) -> Result<Exit> {
+async fn show(batch: &Batch, results: &Results, show: Show, interrupts: &Interrupts) -> Result<Exit> {
     match show {
-        Show::Report(format) => console::result(&render(batch, results, format).await?)?,
+        Show::Report(format) => console::result(&render(batch, results, format, interrupts).await?)?,
         Show::Path => console::result(&batch.store.report().to_string_lossy())?,
     }
     Ok(exit(batch, results))
@@ -82,7 +90,7 @@ pub async fn report(store: Store, flags: &ReportFlags, interrupts: &Interrupts) 
     let batch = Batch::open(store, Access::WriteIfFree)?;
     let output = Output::new(file, flags.force, &batch)?;
     let results = batch.report(interrupts).await?;
-    output.write(&render(&batch, &results, format).await?)?;
+    output.write(&render(&batch, &results, format, interrupts).await?)?;
     Ok(exit(&batch, &results))
 }
 
@@ -90,7 +98,7 @@ pub async fn report_only(store: Store, how: Show, interrupts: &Interrupts) -> Re
     // A report can be read while its batch runs, but report.md cannot be rebuilt.
     let batch =
         Batch::open(store, if matches!(how, Show::Path) { Access::Write } else { Access::WriteIfFree })?;
-    show(&batch, &batch.report(interrupts).await?, how).await
+    show(&batch, &batch.report(interrupts).await?, how, interrupts).await
 }
 
 pub async fn regrade(store: Store, flags: &Flags, how: Show, interrupts: &Interrupts) -> Result<Exit> {
@@ -120,7 +128,7 @@ pub async fn regrade(store: Store, flags: &Flags, how: Show, interrupts: &Interr
     if let Some((was, now)) = was.zip(now).filter(|(was, now)| was != now) {
         console::note(format_args!("the verdict was {was}, and is now {now}"));
     }
-    let exit = show(&batch, &results, how).await?;
+    let exit = show(&batch, &results, how, interrupts).await?;
     let Some(stop) = stop else { return Ok(exit) };
     console::note(format_args!("stopped: {stop}"));
     Ok(if matches!(stop, Stop::Interrupted) { Exit::Interrupted } else { Exit::Incomplete })

@@ -90,6 +90,8 @@ pub fn earlier(batch: &Batch) -> Vec<Earlier> {
         .filter_map(|folder| Store::at(&folder).ok())
         .chain([batch.store.clone()])
         .filter_map(read)
+        // A rehearsal says nothing of what another program would cost.
+        .filter(|old| old.was_paid_for() || old.plan.runner.program == batch.plan.runner.program)
         .collect()
 }
 

@@ -13,7 +13,7 @@ use crate::process::Interrupts;
 use crate::record::Record;
 use crate::report::{Parting, Results, Told, Trial};
 use crate::store::Store;
-use crate::story::{Detail, Teller, parting};
+use crate::story::{Detail, Patience, Teller, parting};
 use crate::text::{nearest, some_of};
 use crate::{console, fs};
 
@@ -83,7 +83,7 @@ pub async fn run(flags: &ShowFlags, interrupts: &Interrupts) -> Result<Exit> {
         refuse!("{} has no trial {id}; {}", batch.store.root().display(), instead(&id, &results));
     };
     let whole = flags.full || flags.json;
-    let teller = Teller::new(&batch.store, &batch.plan, &results.veil, whole);
+    let teller = Teller::new(&batch.store, &batch.plan, &results.veil, whole, Patience::new(interrupts));
     let story = teller.tell(&id, trial.record.ok()).await;
 
     let contenders = &results.contenders()[&*id.task];

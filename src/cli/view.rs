@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{Exit, resolve};
 use crate::batch::{Access, Batch};
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::process::Interrupts;
 use crate::text::inert;
 use crate::{console, fs};
@@ -35,9 +35,14 @@ pub struct ViewFlags {
 pub async fn run(flags: &ViewFlags, interrupts: &Interrupts) -> Result<Exit> {
     let batch =
         Batch::open(resolve::stored(flags.batch.as_deref(), flags.repo.as_deref())?, Access::WriteIfFree)?;
-    // Always made afresh: a page that came with a stranger's batch could hold anything.
     let results = batch.report(interrupts).await?;
-    let page = if batch.is_held() { batch.store.page() } else { temporary(&batch.page(&results).await?)? };
+    // Always made afresh: a page that came with a stranger's batch could hold anything.
+    let (text, own) = (batch.page(&results, interrupts).await?, batch.store.page());
+    if interrupts.raised() {
+        return Err(Error::Interrupted);
+    }
+    let is_kept = batch.is_held() && fs::replace(&own, text.as_bytes(), false).is_ok();
+    let page = if is_kept { own } else { temporary(&text)? };
     drop(batch);
     let opened = open(&page).await;
     console::result(&match flags.json {

@@ -54,6 +54,7 @@ pub struct Listed {
     pub stand_in: bool,
     pub labelled: bool,
     /// Why it is never pruned.
+    #[serde(rename = "why_never_pruned")]
     pub not_ours: Option<String>,
     #[serde(skip)]
     store: Store,
@@ -167,7 +168,7 @@ async fn describe(store: Store, home: &State, latest: bool, interrupts: &Interru
         bytes: store.bytes(),
         latest,
         simulated,
-        stand_in: !simulated && plan.zip(version).is_some_and(|(plan, seen)| !plan.agent.kind.is_real(&seen)),
+        stand_in: plan.zip(version).is_some_and(|(plan, seen)| plan.is_stand_in(&seen)),
         labelled: is_labelled(&store),
         not_ours: not_ours(&store, home),
         store,

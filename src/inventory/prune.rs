@@ -35,6 +35,16 @@ impl Listed {
         self.not_ours.clone().or_else(|| (self.state == Stage::Running).then(|| "it is running".to_owned()))
     }
 
+    /// Whether it has a result, and one that is worth as much as that of `other`.
+    fn stands_for(&self, other: &Listed) -> bool {
+        let is_paid = |listed: &Listed| !listed.simulated && !listed.stand_in;
+        self.state == Stage::Complete
+            && self.not_ours.is_none()
+            && self.trials.is_some_and(|trials| trials.scored > 0)
+            && (is_paid(self) || !is_paid(other))
+            && (self.arms.len() > 1 || other.arms.len() <= 1)
+    }
+
     /// Why the user would have to ask for it.
     fn precious(&self) -> Option<&'static str> {
         match self.state {
@@ -65,18 +75,17 @@ impl Rule<'_> {
     }
 
     fn by_limits<'l>(&self, list: &'l [Listed]) -> Vec<&'l Listed> {
-        // What is kept should be of use, so only a batch with a result takes a place.
-        let mut places = self.keep.unwrap_or(0);
-        let is_kept = |listed: &Listed, places: &mut usize| {
-            let is_among = *places > 0;
-            *places -= usize::from(is_among && listed.state == Stage::Complete && listed.not_ours.is_none());
+        let is_kept = |index: usize, listed: &Listed| {
+            let newer = list[..index].iter().filter(|newer| newer.stands_for(listed)).count();
             // A smoke run may be newer than the latest.
-            is_among || listed.latest && self.keep.is_some_and(|keep| keep > 0)
+            self.keep.is_some_and(|keep| newer < keep || listed.latest && keep > 0)
         };
         let now = Timestamp::now();
         let is_old =
             |listed: &Listed| self.older_than.is_none_or(|age| now.duration_since(listed.last_run_at) > age);
-        list.iter().filter(|listed| !is_kept(listed, &mut places) && is_old(listed)).collect()
+        let doomed =
+            list.iter().enumerate().filter(|&(index, listed)| !is_kept(index, listed) && is_old(listed));
+        doomed.map(|(_, listed)| listed).collect()
     }
 
     /// Refuses them all if one cannot go.

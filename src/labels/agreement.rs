@@ -140,8 +140,7 @@ impl Agreement {
                 .and_then(|(plan, record)| Some((plan, plan.task(&record.trial.task)?, record)))
             {
                 Some((plan, task, record)) => {
-                    agreement.simulated |=
-                        plan.simulated || !plan.agent.kind.is_real(&record.run.agent_version);
+                    agreement.simulated |= plan.simulated || plan.is_stand_in(&record.run.agent_version);
                     agreement.add(label, task, &record);
                 }
                 None => agreement.unreadable.push(label.id.clone()),

@@ -226,21 +226,25 @@ impl Plan {
 
     /// What would make the results mean less than they seem to, known before any run.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        if self.is_noise_control((CANDIDATE, BASE)) {
-            warnings.push(
-                "base and candidate have identical exports, so this is a noise control: any difference between them is chance"
-                    .to_owned(),
-            );
-        }
-        for task in self.tasks.iter().filter(|_| self.arm(OFF).is_some()) {
-            warnings.extend(task.slash_command().map(|command| {
-                format!(
-                    "the prompt of {} starts with /{command}; unless that command is built in, the off arm lacks it",
-                    task.id
-                )
-            }));
-        }
-        warnings
+        self.noise_warning().into_iter().chain(self.prompt_warnings()).collect()
+    }
+
+    pub fn noise_warning(&self) -> Option<String> {
+        self.is_noise_control((CANDIDATE, BASE)).then(|| {
+            "base and candidate have identical exports, so this is a noise control: any difference between them is chance"
+                .to_owned()
+        })
+    }
+
+    pub fn prompt_warnings(&self) -> impl Iterator<Item = String> {
+        self.tasks.iter().filter(|_| self.arm(OFF).is_some()).filter_map(|task| {
+            let (id, command) = (&task.id, task.slash_command()?);
+            Some(format!("the prompt of {id} starts with /{command}; unless that command is built in, the off arm lacks it"))
+        })
+    }
+
+    /// Whether a run with this `agent_version` was by neither the real agent nor the demo's.
+    pub fn is_stand_in(&self, agent_version: &str) -> bool {
+        !self.simulated && !self.agent.kind.is_real(agent_version)
     }
 }

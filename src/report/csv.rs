@@ -7,14 +7,15 @@ use regex::Regex;
 use super::{Results, Trial};
 use crate::analysis::score;
 use crate::error::{Error, Result};
-use crate::record::{Mark, Record};
+use crate::record::{EXCERPT_CHARS, Mark, Record};
 
 /// Scripts read these by name or by place, so a new one goes last.
-const COLUMNS: [&str; 18] = [
+const COLUMNS: [&str; 19] = [
     "task",
     "arm",
     "sample",
     "simulated",
+    "stand_in",
     "counted",
     "outcome",
     "passed",
@@ -53,6 +54,7 @@ fn row(results: &Results, trial: Trial) -> [String; COLUMNS.len()] {
         text(&id.arm),
         id.sample.to_string(),
         results.plan.simulated.to_string(),
+        or_empty(record.map(|record| results.plan.is_stand_in(&record.run.agent_version))),
         results.analysis.counts(id).to_string(),
         words(|record| record.outcome.as_str().to_owned()),
         or_empty(record.and_then(|record| record.passed)),
@@ -66,8 +68,14 @@ fn row(results: &Results, trial: Trial) -> [String; COLUMNS.len()] {
         words(|record| record.marked(Mark::Ungraded).join(", ")),
         words(|record| record.invalid_reasons.join(", ")),
         text(&trial.reasons(results).join("; ")),
-        words(|record| record.result_excerpt.clone().unwrap_or_default()),
+        words(excerpt),
     ]
+}
+
+/// With its cut marked, which the veil needs too.
+fn excerpt(record: &Record) -> String {
+    let text = record.result_excerpt.clone().unwrap_or_default();
+    if text.chars().count() < EXCERPT_CHARS { text } else { text + "..." }
 }
 
 fn or_empty(value: Option<impl ToString>) -> String {

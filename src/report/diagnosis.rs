@@ -18,12 +18,14 @@ pub fn fell(task: &TaskComparison) -> bool {
 
 /// A few words for the task's row in a table.
 pub fn remarks(task: &TaskComparison) -> String {
+    let missing = format!("{} missing", task.missing[0] + task.missing[1]);
     let remarks = [
         task.guard.then_some("guard"),
         task.flag.map(|direction| direction.as_str()),
         (task.contrast.pattern == Some(Pattern::AlwaysPasses)).then_some("ceiling"),
         (task.contrast.pattern == Some(Pattern::AlwaysFails)).then_some("floor"),
         task.flaky.then_some("flaky"),
+        (task.missing != [0, 0]).then_some(missing.as_str()),
     ];
     remarks.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

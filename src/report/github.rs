@@ -78,7 +78,7 @@ fn within(lines: impl Iterator<Item = String>, room: usize, noun: &str) -> Strin
 /// Losses, then gains, and then those that did not move, which are the first to be cut.
 fn by_interest(headline: &Comparison) -> Vec<&TaskComparison> {
     let key = |task: &TaskComparison| {
-        let difference = task.difference().unwrap_or(f64::NEG_INFINITY);
+        let difference = task.least_difference().unwrap_or(f64::NEG_INFINITY);
         (task.flag != Some(Direction::Worse), difference > -1e-9, -difference.abs())
     };
     let mut tasks: Vec<_> = headline.tasks.iter().collect();

@@ -107,13 +107,16 @@ fn task(results: &Results, index: usize, task: &Task) -> Case {
         None => alone(results, &trials),
         Some(headline) => {
             let compared = &headline.tasks[index];
-            let fell = compared.difference().is_some_and(|difference| difference < -1e-9);
+            let is_loss = |difference: Option<f64>| difference.is_some_and(|difference| difference < -1e-9);
             let (status, finding) = match compared.flag {
                 Some(Direction::Worse) => (Status::Failure, "worse"),
                 _ if compared.counts.is_unmeasured() => (Status::Error, "an arm has no scored trial"),
                 _ if headline.decided.is_none() => (Status::Error, "the batch has no verdict"),
                 Some(Direction::Better) => (Status::Pass, "better"),
-                None if fell => (Status::Skipped, "it fell, which may be chance"),
+                None if is_loss(compared.difference()) => (Status::Skipped, "it fell, which may be chance"),
+                None if is_loss(compared.least_difference()) => {
+                    (Status::Error, "its missing trials could hide a loss")
+                }
                 None if compared.contrast.pattern == Some(Pattern::AlwaysFails) => {
                     (Status::Skipped, "neither arm passes")
                 }

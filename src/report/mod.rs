@@ -180,7 +180,7 @@ impl Results {
         if versions.len() > 1 {
             warnings.push(format!("the agent changed during the batch: {}", versions.join(", ")));
         }
-        if !self.plan.simulated && versions.iter().any(|version| !self.plan.agent.kind.is_real(version)) {
+        if versions.iter().any(|version| self.plan.is_stand_in(version)) {
             warnings.push(
                 "the agent did not call itself Claude Code; if it is a stand-in, these figures are simulated"
                     .into(),

@@ -24,6 +24,9 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
         r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
         r"(?<header>(?i:authorization): *(?i:bearer|basic) +)[\w.~+/=-]{8,}",
         r"(?u:(?<user>://[^\s/:@]+:)[^\s/@]+(?<host>@))",
+        // A stored reason may have been cut inside one, before it had its whole shape.
+        r"(?u:(?<cut_user>://[^\s/:@]+:)[^\s/@]+(?<cut_password>\.\.\.))",
+        r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|npm_|hf_|xox[abeprs]-|AKIA|ASIA|AIza|eyJ)[\w.-]{4,}(?<cut_token>\.\.\.)",
     ];
     // In ASCII, as a Unicode word boundary is slow.
     Regex::new(&format!("(?-u:{})", shapes.join("|"))).expect("a valid constant")
@@ -61,8 +64,12 @@ impl Veil {
 
     /// Cut text only after this, or half a secret may be left.
     pub fn over(&self, text: &str) -> String {
-        let mut text =
-            CREDENTIAL.replace_all(text, format!("${{header}}${{user}}{MASK}${{host}}")).into_owned();
+        let mut text = CREDENTIAL
+            .replace_all(
+                text,
+                format!("${{header}}${{user}}${{cut_user}}{MASK}${{host}}${{cut_password}}${{cut_token}}"),
+            )
+            .into_owned();
         for (folder, name) in &self.places {
             text = replace_folder(&text, folder, name);
         }
@@ -108,6 +115,21 @@ mod tests {
             ),
             r#"~/x "~" P=/bin:~/bin \n~. /sandbox/home/.cache src/home/index"#
         );
+    }
+
+    #[test]
+    fn a_credential_is_hidden_wherever_it_was_cut() {
+        let secret = "Q7".repeat(18);
+        for (start, end) in
+            [("https://me:", "@host"), ("ghp_", ""), ("sk-ant-api03-", ""), ("eyJabcdefgh.eyJ", ".abcdefgh")]
+        {
+            let whole = format!("`curl {start}{secret}{end}");
+            for kept in 0..whole.len() {
+                let shown =
+                    Veil::default().over(&format!("{}` matches", crate::text::one_line(&whole, kept)));
+                assert!(!shown.contains("Q7Q7"), "{shown}");
+            }
+        }
     }
 
     #[test]

@@ -6,13 +6,13 @@ use std::sync::Mutex;
 
 use tokio::task::block_in_place;
 
-use super::{FileChange, Story, diff};
-use crate::process::{Interrupts, helper};
+use super::{FileChange, Patience, Story, diff};
+use crate::process::helper;
 use crate::record::Start;
 use crate::secret::Veil;
 use crate::task::Task;
 use crate::text::{count, some_of};
-use crate::world::{Change, Changes, FileState, READ_DEADLINE, Recall, Refs, Snapshot, World};
+use crate::world::{Change, Changes, FileState, Recall, Refs, Snapshot, World};
 
 const MAX_DIFFS: usize = 40;
 const MAX_NAMED: usize = 1000;
@@ -41,6 +41,7 @@ impl Originals {
         &self,
         wanted: Vec<(&String, &FileState)>,
         (task, start, world): (&Task, &Start, &World),
+        patience: &Patience,
     ) -> BTreeMap<String, String> {
         let (mut found, mut blobs) = (BTreeMap::new(), BTreeMap::new());
         for (name, state) in wanted.into_iter().filter(|(_, state)| state.size <= diff::MAX_FILE_BYTES) {
@@ -50,10 +51,10 @@ impl Originals {
                 None => drop(blobs.insert(name.clone(), state.clone())),
             }
         }
-        if !blobs.is_empty() && !start.snapshot.refs.is_empty() {
+        if let Some(left) = patience.left().filter(|_| !blobs.is_empty() && !start.snapshot.refs.is_empty()) {
             let snapshot = Snapshot { blobs, refs: start.snapshot.refs.clone(), ..Snapshot::default() };
             let request = Recall { world: world.clone(), snapshot };
-            let answer = helper::ask(&request, READ_DEADLINE, &Interrupts::never()).await;
+            let answer = helper::ask(&request, left, &patience.interrupts).await;
             let texts = answer.ok().and_then(Result::ok).unwrap_or_default();
             for ((name, state), text) in request.snapshot.blobs.into_iter().zip(texts) {
                 self.remember(&state, text.clone());
@@ -79,6 +80,7 @@ pub async fn add(
     (task, start, root): (&Task, &Start, PathBuf),
     originals: &Originals,
     veil: &Veil,
+    patience: &Patience,
 ) {
     let world = World { root, seen_at: start.world.clone() };
     let Changes { found, removed } = block_in_place(|| Changes::of(&world.root, &start.snapshot, task));
@@ -108,7 +110,7 @@ pub async fn add(
     }
 
     let wanted = files.iter().take(MAX_DIFFS).filter_map(|&(name, _, before)| Some((name, before?)));
-    let old = originals.find(wanted.collect(), (task, start, &world)).await;
+    let old = originals.find(wanted.collect(), (task, start, &world), patience).await;
     let describe =
         |(index, (name, now, before)): (usize, (&String, Option<&PathBuf>, Option<&FileState>))| {
             let link = now.and_then(|path| path.read_link().ok());
@@ -127,6 +129,7 @@ pub async fn add(
                 _ if index >= MAX_DIFFS => {
                     (None, Some(format!("only the first {MAX_DIFFS} files are shown")))
                 }
+                _ if patience.left().is_none() => (None, Some("there was no time to read it".to_owned())),
                 (_, old) => match text() {
                     Err(why) => (None, Some(format!("not shown, as it is {why}"))),
                     Ok(new) if before.is_some() && old.is_none() => {

@@ -8,6 +8,7 @@ pub mod diff;
 mod edit;
 mod files;
 mod pair;
+mod patience;
 mod teller;
 
 use serde::Serialize;
@@ -15,6 +16,7 @@ use serde::Serialize;
 pub use self::cut::{Detail, shortened};
 pub use self::edit::Edit;
 pub use self::pair::{Contenders, parting};
+pub use self::patience::Patience;
 pub use self::teller::Teller;
 use crate::record::Mark;
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::files::{self, Originals};
-use super::{Reason, Step, Story};
+use super::{Patience, Reason, Step, Story};
 use crate::id::TrialId;
 use crate::plan::Plan;
 use crate::record::{Evidence, Record};
@@ -18,17 +18,19 @@ pub struct Teller {
     plan: Plan,
     veil: Veil,
     originals: Originals,
+    patience: Patience,
     /// Whether to keep all of a long output, and not only its end.
     whole: bool,
 }
 
 impl Teller {
-    pub fn new(store: &Store, plan: &Plan, veil: &Veil, whole: bool) -> Teller {
+    pub fn new(store: &Store, plan: &Plan, veil: &Veil, whole: bool, patience: Patience) -> Teller {
         Teller {
             store: store.clone(),
             plan: plan.clone(),
             veil: veil.clone(),
             originals: Originals::default(),
+            patience,
             whole,
         }
     }
@@ -67,8 +69,18 @@ impl Teller {
             story.notes.push("Its files are withheld, as its world may hold a credential.".to_owned());
         } else if !self.store.holds(&folder.world()) {
             story.notes.push("Its world is missing, so its files are unknown.".to_owned());
+        } else if self.patience.left().is_none() {
+            story.notes.push("There was no time to read its files.".to_owned());
+            story.cut = true;
         } else {
-            files::add(&mut story, (task, &evidence.start, folder.world()), &self.originals, &veil).await;
+            files::add(
+                &mut story,
+                (task, &evidence.start, folder.world()),
+                &self.originals,
+                &veil,
+                &self.patience,
+            )
+            .await;
         }
         story
     }

@@ -113,6 +113,15 @@ fn what_is_missing_never_passes() {
 }
 
 #[test]
+fn a_task_whose_missing_trials_could_hide_a_loss_is_not_green() {
+    let lab = Lab::with_prompt("fake: run touch done");
+    lab.agent(&format!("{ADVISED} && ((n > 2)) && also wrong-model"));
+    lab.run("run --fixed --samples 3 --jobs 1").exits(0);
+    assert_eq!(cases(&report(&lab, "junit").stdout)[1], "t: error");
+    report(&lab, "github").prints("| t | 3/3 | 1/1 | 0 | ceiling, 2 missing |");
+}
+
+#[test]
 fn hostile_text_stays_text_and_private_text_stays_out() {
     let (lab, token) = (Lab::new(), format!("ghp_{}", "a1B2".repeat(9)));
     let tag = "<b>|@team`#12";
@@ -169,8 +178,9 @@ fn output_takes_its_format_from_its_name_and_replaces_only_by_force() {
     let before = lab.read("r.csv");
     lab.bare("report --format github --output ../r.csv").finish().exits(2).says("add --force");
     assert_eq!(lab.read("r.csv"), before);
-    lab.sh("ln ../r.csv ../twin");
+    lab.sh("ln ../r.csv ../twin; chmod 600 ../r.csv");
     lab.bare("report --format github --output ../r.csv --force").finish().exits(0);
+    has(&lab.sh("ls -l ../r.csv"), "-rw-------");
     assert_eq!(
         (lab.read("r.csv"), lab.read("twin")),
         (lab.bare("report --format github --output -").finish().stdout, before)
@@ -182,7 +192,7 @@ fn output_follows_no_link_and_harms_neither_batch_nor_skill() {
     let lab = Lab::with_prompt("hello");
     lab.run("run --fixed").exits(0);
     lab.write("real/kept", "kept");
-    lab.sh("cd ..; ln -s real/kept link; ln -s real/absent dangling; ln -s real folder; ln -s out batch; mkfifo fifo");
+    lab.sh("cd ..; ln -s real/kept link; ln -s real/absent dangling; ln -s real folder; mkfifo fifo");
     let (batch, repo) = (lab.evidence(), contents(&lab.path("repo/skills")));
     for (name, why) in [
         ("../link", "is a link"),
@@ -190,12 +200,13 @@ fn output_follows_no_link_and_harms_neither_batch_nor_skill() {
         ("../new/../link", "is a link"),
         ("../dangling", "is a link"),
         ("../folder/kept", "../folder is a link"),
+        (lab.path("folder/kept").to_str().unwrap(), "folder is a link"),
         ("../fifo", "not a regular file"),
         ("../real", "not a regular file"),
         ("../absent/", "names a folder"),
         ("../real/kept/below", "cannot write"),
         ("../out/runs/t/base/1/evidence.json", "inside the batch"),
-        (lab.path("batch/new.md").to_str().unwrap(), "inside the batch"),
+        ("../real/../out/new.md", "inside the batch"),
         ("skills/habits/SKILL.md", "inside a skill"),
     ] {
         lab.bare(&format!("report --force --output {name}")).finish().exits(2).says(why);

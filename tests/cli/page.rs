@@ -152,3 +152,33 @@ fn view_makes_the_page_afresh_and_opens_it() {
     lab.bare("view").env("BROWSER", lab.path("my browser")).finish().exits(0).prints("/tmp/pairtrial-");
     assert_eq!(lab.read("opened"), written);
 }
+
+#[test]
+fn the_page_is_remade_only_when_it_is_stale_and_never_costs_the_verdict() {
+    let lab = Lab::with_prompt("hello");
+    lab.run("run --fixed").exits(0);
+    lab.write("out/report.html", "as it was");
+    lab.bare("report").finish().exits(0);
+    assert_eq!(lab.read("out/report.html"), "as it was");
+    lab.run("run --fixed --samples 2").exits(0);
+    has(&lab.read("out/report.html"), "base round 2");
+
+    lab.sh("rm ../out/report.html; mkdir ../out/report.html");
+    let ran = lab.run("run --fixed --samples 3 --json").exits(0).says("the batch has no report.html");
+    assert_eq!(ran.json()["trials"]["scored"], 6);
+    lab.bare("view").finish().exits(0).prints("/tmp/pairtrial-");
+}
+
+#[test]
+fn after_an_interrupt_the_page_waits_for_no_diff() {
+    let lab = with_steps(&[], &["run echo the-new-text | rev >file"]);
+    lab.agent("((n == 2)) && also hang");
+    heed(nix::sys::signal::Signal::SIGTERM);
+    let child = lab.command("run --fixed --jobs 1").spawn().unwrap();
+    wait_until("the second trial has started", || lab.calls() == 2);
+    signal(&child, nix::sys::signal::Signal::SIGTERM);
+    child.finish().exits(130);
+    has(&lab.read("out/report.html"), "There was no time to read its files.");
+    lab.bare("view").finish().exits(0);
+    has(&lab.read("out/report.html"), "txet-wen-eht");
+}

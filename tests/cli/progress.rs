@@ -96,6 +96,8 @@ fn a_first_paid_batch_waits_for_a_yes() {
     terminal.child.finish().exits(130);
     assert!(!lab.path("out").exists() && !lab.path("calibrations").exists());
 
+    Terminal::start(lab.command("run --out ../rehearsal")).answer("y\n").exits(0);
+    lab.pass_for_real();
     Terminal::start(lab.command("run --smoke --out ../smoke")).answer("y\n").exits(0);
     Terminal::start(lab.command("run")).answer("yes\n").exits(0);
     Terminal::start(lab.command("run --out ../second")).unattended().exits(0);

@@ -250,6 +250,12 @@ exec '{ROOT}/tests/fixtures/fake-claude' "${{args[@]}}" < <(printf %s "$prompt")
         self.script("agent", &body);
     }
 
+    /// Makes the stand-in call itself Claude Code, so that its batches are taken to be paid for.
+    pub fn pass_for_real(&self) {
+        let claim = r#"[[ $1 == --version ]] && exec echo '2.1.358 (Claude Code)'"#;
+        self.script("agent", &format!("{claim}\n{}", self.read("agent")));
+    }
+
     /// How many times the agent was started for a trial.
     pub fn calls(&self) -> usize {
         fs::read_dir(self.path("calls")).unwrap().count()

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::findings::{Findings, Topic};
 use super::setup::Setup;
+use crate::analysis::Prospects;
 use crate::batch::Batch;
 use crate::cli::design;
 use crate::error::Result;
@@ -17,16 +18,11 @@ use crate::world::Host;
 pub fn compare(plan: &Plan, exports: &BTreeMap<String, Export>, findings: &mut Findings) {
     let names: Vec<&str> = plan.arms.iter().map(|arm| arm.name.as_str()).collect();
     findings.ok(Topic::Arms, format!("to run: {}", names.join(", ")));
-    let is_same = plan.is_noise_control((CANDIDATE, BASE));
-    // The warning of a noise control comes first.
-    for (index, warning) in plan.warnings().into_iter().enumerate() {
-        if is_same && index == 0 {
-            let fix = "unless you mean to measure noise, edit the skill, name another --base, or use --arms off,candidate";
-            findings.problem(Topic::Arms, format!("{warning}; {fix}"));
-        } else {
-            findings.warning(Topic::Arms, warning);
-        }
+    if let Some(warning) = plan.noise_warning() {
+        let fix = "unless you mean to measure noise, edit the skill, name another --base, or use --arms off,candidate";
+        findings.problem(Topic::Arms, format!("{warning}; {fix}"));
     }
+    plan.prompt_warnings().for_each(|warning| findings.warning(Topic::Arms, warning));
     let Some((base, candidate)) = exports.get(BASE).zip(exports.get(CANDIDATE)) else { return };
     let Changes { skills, shared } = Changes::between(Some(base), candidate);
     let is_for_people = |path: &String| {
@@ -74,15 +70,9 @@ pub fn design(Setup { batch: Batch { plan, .. }, tasks, .. }: &Setup, findings: 
         return Ok(());
     }
     let Some(prospects) = findings.step(Topic::Design, design::vet(plan, false))? else { return Ok(()) };
-    // Their warnings come first.
-    let hopeless = usize::from(prospects.no_verdict) + prospects.never_met.len();
-    for (index, warning) in
-        prospects.warnings(plan).into_iter().chain(prospects.few_tasks_warning()).enumerate()
-    {
-        match index < hopeless {
-            true => findings.problem(Topic::Design, warning),
-            false => findings.warning(Topic::Design, warning),
-        }
+    prospects.dead_ends(plan).into_iter().for_each(|problem| findings.problem(Topic::Design, problem));
+    for warning in Prospects::slips(plan).into_iter().chain(prospects.few_tasks_warning()) {
+        findings.warning(Topic::Design, warning);
     }
     let reach = if plan.pairs().is_empty() {
         "one arm, so no verdict"

@@ -181,3 +181,22 @@ fn an_ordinary_user_can_prune_what_is_read_only() {
     command.finish().exits(0).prints("removed 1 batch");
     assert_eq!(folder.parent().unwrap().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn neither_a_rehearsal_nor_a_smoke_run_takes_the_place_of_a_paid_batch() {
+    let lab = Lab::with_prompt("fake: run touch done");
+    lab.sh("cp ../agent ../stand-in");
+    lab.pass_for_real();
+    for flags in ["", "--claude ../stand-in --model a", "--smoke", "--claude ../stand-in --model b"] {
+        lab.bare(&format!("{RUN} {flags}")).finish().exits(0);
+    }
+    let all = listed(&lab, "");
+    let done = lab.bare("batches prune --keep 1 --yes --json").finish().exits(0).json();
+    assert_eq!(json!([done["removed"][0]["name"], done["removed"][1]]), json!([all[2]["name"], null]));
+
+    let earlier = |flags: &str| {
+        let plan = lab.bare(&format!("plan --json --base base --suite ../tasks --model b {flags}")).finish();
+        plan.exits(0).json()["outlook"]["earlier_batches"].take()
+    };
+    assert_eq!([earlier("--claude ../stand-in"), earlier("")], [1, 0]);
+}
