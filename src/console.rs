@@ -36,6 +36,11 @@ pub fn result(text: &str) -> Result<()> {
     }
 }
 
+/// Whether results go to a person, and not to a file or pipe.
+pub fn shows_results() -> bool {
+    io::stdout().is_terminal()
+}
+
 pub fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }

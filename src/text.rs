@@ -114,7 +114,13 @@ pub fn points(difference: f64) -> String {
 
 /// `-3.0 to +27.5`.
 pub fn span([low, high]: [f64; 2]) -> String {
-    format!("{} to {}", points(low), points(high))
+    // An end that would round to 0 must not seem to reach it.
+    let end = |end: f64| match points(end).as_str() {
+        "+0.0" => "just above 0".to_owned(),
+        "-0.0" => "just below 0".to_owned(),
+        other => other.to_owned(),
+    };
+    format!("{} to {}", end(low), end(high))
 }
 
 /// The choice that `word` is most likely a misspelling of.
@@ -158,6 +164,12 @@ mod tests {
     #[test]
     fn escapes_cannot_reach_a_terminal() {
         assert_eq!(inert("a\x1b[2J\r\u{9b}\u{202e}é\n"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}é\n");
+    }
+
+    #[test]
+    fn an_interval_that_leaves_out_0_reads_so() {
+        let spans = [[1e-9, 0.5], [-0.5, -1e-4], [0.0, 0.5]].map(span);
+        assert_eq!(spans, ["just above 0 to +50.0", "-50.0 to just below 0", "0 to +50.0"]);
     }
 
     #[test]

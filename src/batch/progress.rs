@@ -113,6 +113,10 @@ impl Progress {
         standing.planned = standing.planned.max(standing.recorded + needed);
         let (done, all) = (standing.recorded, standing.planned);
         drop(standing);
+        // The demo's would only flash by.
+        if self.simulated && self.board.is_some() {
+            return;
+        }
         let cost = record.cost_usd.map_or("cost unknown".to_owned(), usd);
         let seconds = record.seconds.map(|seconds| format!(", {seconds:.1} s")).unwrap_or_default();
         self.note(format_args!("[{done}/{all}] {} ({cost}{seconds}) {}", record.trial, record.summary()));

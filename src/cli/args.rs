@@ -274,7 +274,7 @@ pub struct ReportFlags {
     #[arg(long, value_enum, conflicts_with = "json")]
     pub format: Option<Format>,
     /// Write to this new file, and not to stdout
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Replace the file if it exists
     #[arg(long, requires = "output")]

@@ -12,6 +12,7 @@ use clap::builder::NonEmptyStringValueParser;
 
 use self::refs::{Ref, WORKING_TREE};
 use self::scope::{Found, Scope};
+pub use self::tell::unloadable;
 use super::Form;
 use super::args::Flags;
 use crate::console;
@@ -157,6 +158,7 @@ pub fn choose(
         chosen.arms.push(Arm::with(name, &source.reference, &export));
         chosen.exports.insert(name.to_owned(), export);
     }
+    tell::unloadable(&chosen.exports).into_iter().for_each(console::warn);
     tell::contents(&chosen.exports, flags.layout.plugin_mcp).into_iter().for_each(console::note);
     Ok(chosen)
 }

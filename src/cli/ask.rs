@@ -22,7 +22,7 @@ pub async fn first_estimate(batch: &Batch, interrupts: &Interrupts) -> Result<Op
     let (plan, earlier) = (&batch.plan, resolve::earlier(batch));
     let was_as_large =
         |old: &Earlier| old.was_paid_for() && (old.plan.arms.len() > 1 || plan.arms.len() == 1);
-    if !batch.is_new() || earlier.iter().any(was_as_large) {
+    if plan.has_results || earlier.iter().any(was_as_large) {
         return Ok(None);
     }
     let outlook = Outlook::of(plan, &earlier, USUAL_GAIN);

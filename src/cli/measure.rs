@@ -52,7 +52,20 @@ pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<
     if form == Form::Command {
         let trajectories = tasks.iter().map(|sourced| sourced.task.oracle.trajectories()).sum();
         let counts = [(tasks.len(), "task"), (trajectories, "trajectory"), (problems.len(), "problem")];
-        console::note(counts.map(|(n, noun)| count(n, noun)).join(", "));
+        let counts = counts.map(|(n, noun)| count(n, noun)).join(", ");
+        // The token is for scripts.
+        if console::shows_results() && !flags.json {
+            console::result(&match (problems.len(), unproven.len()) {
+                (0, 0) => format!("{counts}. Every check is shown to pass and to fail."),
+                (0, n) => format!(
+                    "{counts}. The tasks can run, but nothing proves that {} can fail.",
+                    count(n, "check")
+                ),
+                _ => format!("{counts}. Correct each check, or its oracle."),
+            })?;
+            return Ok(if problems.is_empty() { Exit::Done } else { Exit::Failed });
+        }
+        console::note(counts);
     }
     conclude_check(flags, &problems, &unproven)
 }
@@ -195,6 +208,10 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
 
 /// Says where the report is and how to go on. `repeat` is flags that the batch does not keep.
 fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>, repeat: &str) -> Exit {
+    // At a terminal, it has scrolled away by now.
+    if let Some(headline) = results.headline().filter(|_| console::shows_results()) {
+        console::note(format_args!("\n{headline}"));
+    }
     console::note(format_args!("\nreport: {}", batch.store.report().display()));
     let folder = shell::quote(&batch.store.root().to_string_lossy());
     if !results.ledger.records.is_empty() {
@@ -208,7 +225,13 @@ fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>, repeat: &str) 
         None => console::note("stopped: some trials failed on every retry; the lines above say why"),
     }
     let cap = stop.as_ref().and_then(Stop::cap).map(|flag| format!(" {flag} DOLLARS")).unwrap_or_default();
-    console::note(format_args!("to go on: pairtrial run --resume {folder}{repeat}{cap}"));
+    if results.has_broken_plugin() {
+        console::note(
+            "to go on: fix the plugin, and run again without --resume, which would use the same files",
+        );
+    } else {
+        console::note(format_args!("to go on: pairtrial run --resume {folder}{repeat}{cap}"));
+    }
     if matches!(stop, Some(Stop::Interrupted)) { Exit::Interrupted } else { Exit::Incomplete }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::args::Format;
 use crate::batch::Batch;
 use crate::error::{Error, IoContext, Result, refuse};
+use crate::export::{is_report, may_be_report};
 use crate::git::Repository;
 use crate::{console, fs};
 
@@ -87,34 +88,22 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// A report among the files under test would change the candidate, and show the agent its checks.
+    /// The files under test must not be replaced, nor joined by one that would show the agent its checks.
     fn vet_against_plugin(&self, place: &Path) -> Result<()> {
-        let (plan, shown) = (&self.batch.plan, self.named.display());
-        let Some(root) = plan.repo.as_ref().filter(|root| place.starts_with(root)) else { return Ok(()) };
-        let marked = |folder: &&Path| {
-            ["SKILL.md", ".claude-plugin/plugin.json"].iter().any(|name| folder.join(name).is_file())
-        };
-        let Some(subject) = place.ancestors().take_while(|folder| folder.starts_with(root)).find(marked)
-        else {
+        let shown = self.named.display();
+        let Some(root) = self.batch.plan.repo.as_ref().filter(|root| place.starts_with(root)) else {
             return Ok(());
         };
-        let suites = plan
-            .suites
-            .iter()
-            .filter_map(|suite| if suite.is_dir() { Some(&**suite) } else { suite.parent() });
-        let in_suite =
-            suites.filter(|suite| !subject.starts_with(suite)).any(|suite| place.starts_with(suite));
-        if in_suite || (Repository { root: root.clone() }).ignores(place)? {
-            return Ok(());
+        let mut folders = place.ancestors().take_while(|folder| folder.starts_with(root));
+        let in_skill = folders.any(|folder| folder.join("SKILL.md").is_file());
+        if in_skill && fs::read_up_to(place, 4096).is_ok_and(|old| !old.is_empty() && !is_report(&old)) {
+            refuse!("--output {shown} is a file of a skill, and no report; name another");
         }
-        if subject != root && subject.join("SKILL.md").is_file() {
-            refuse!(
-                "--output {shown} is inside a skill, and would become part of it; name a file outside, or have git ignore it"
-            );
+        if !may_be_report(place) && !(Repository { root: root.clone() }).ignores(place)? {
+            console::warn(format_args!(
+                "{shown} is not named like a report, so the next candidate may have it; rename it, or have git ignore it"
+            ));
         }
-        console::warn(format_args!(
-            "{shown} would be part of the next candidate; move it, or have git ignore it"
-        ));
         Ok(())
     }
 }

@@ -45,10 +45,18 @@ pub fn repository(flag: Option<&Path>) -> Result<Repository> {
 /// The batch that the user named, or else the repository's latest.
 pub fn stored(named: Option<&Path>, repo: Option<&Path>) -> Result<Store> {
     if let Some(folder) = named {
-        // `batches` lists them by name.
-        let listed = || Some(State::of(&repository(repo).ok()?.root).ok()?.folder().join(folder));
+        // `batches` lists them by name, of which the start is enough.
+        let listed = || {
+            let (state, word) = (State::of(&repository(repo).ok()?.root).ok()?, folder.to_str()?);
+            let fits = |path: &PathBuf| {
+                path.file_name().and_then(|name| name.to_str()).is_some_and(|name| name.starts_with(word))
+            };
+            let fitting: Vec<_> = state.folders().filter(|path| word.len() >= 4 && fits(path)).collect();
+            let whole = Some(state.folder().join(folder)).filter(|path| path.is_dir());
+            whole.or_else(|| fitting.first().filter(|_| fitting.len() == 1).cloned())
+        };
         let listed = (folder.iter().count() == 1 && !folder.exists()).then(listed).flatten();
-        let folder = listed.as_deref().filter(|listed| listed.is_dir()).unwrap_or(folder);
+        let folder = listed.as_deref().unwrap_or(folder);
         // `run` prints the path of the report, so that is what people paste.
         return Store::at(
             folder
@@ -59,14 +67,14 @@ pub fn stored(named: Option<&Path>, repo: Option<&Path>) -> Result<Store> {
     }
     let repo = repository(repo).or_else(|error| match repo {
         None => refuse!(
-            "this folder is not in a git repository, so it has no latest batch; name the batch's folder"
+            "this folder is not in a git repository, so it has no latest batch; name the batch's folder, which `run` and `demo` print at their end"
         ),
         Some(_) => Err(error),
     })?;
     match State::of(&repo.root)?.latest()? {
         Some(folder) => Store::at(&folder),
         None => refuse!(
-            "{} has no batch yet; start one with `pairtrial run`, or name a batch's folder",
+            "{} has no batch yet; start one with `pairtrial run`, or name a batch's folder, such as the one that `demo` printed",
             repo.root.display()
         ),
     }

@@ -47,7 +47,9 @@ pub fn locate(named: &[PathBuf], repo: Option<&Path>) -> Result<(Store, TrialId)
     let text = trial.to_string_lossy();
     let parts: Vec<&str> = text.rsplitn(3, '/').collect();
     let (Some(sample), [_, arm, task]) = (parts[0].parse().ok(), &parts[..]) else {
-        refuse!("{text} is neither a graded trial's folder nor TASK/ARM/N, such as fix-off-main/candidate/1");
+        refuse!(
+            "{text} is neither a graded trial's folder nor TASK/ARM/N; if it is a task, try {text}/candidate/1"
+        );
     };
     Ok((
         resolve::stored(batch.map(PathBuf::as_path), repo)?,

@@ -72,7 +72,9 @@ pub fn assemble(catalog: &Catalog, layout: &Layout, withheld: &Withheld) -> Resu
         // Versions of the agent differ in how they name other skills, and in whether a list replaces the folder.
         skill.announced &= parent(&folder) == Path::new(SKILLS)
             && (layout.shape != Shape::Verbatim || !layout.manifest.contains_key(SKILLS));
-        skills.push(Placed { skill, folder });
+        let has_front_matter =
+            tree.text(&found.file)?.is_none_or(|text| text.trim_start().starts_with("---"));
+        skills.push(Placed { skill, folder, has_front_matter });
     }
     if layout.shape != Shape::Gathered {
         assembly.place(&layout.root, Path::new(""))?;

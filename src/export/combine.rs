@@ -61,7 +61,7 @@ pub fn combine(tree: &Tree, exports: &[Export]) -> Result<Export> {
             placed.skill.names().try_for_each(|name| claim("skill or command", name))?;
             list("skills", &placed.folder);
             let skill = super::Skill { announced: false, ..placed.skill.clone() };
-            skills.push(Placed { skill, folder: home.join(&placed.folder) });
+            skills.push(Placed { skill, folder: home.join(&placed.folder), ..*placed });
         }
         for (key, what) in [("commands", "skill or command"), ("agents", "subagent")] {
             let places = manifest.get(key).map_or(vec![key], |listed| paths(Some(listed)));

@@ -13,6 +13,7 @@ mod marketplace;
 mod parts;
 mod pick;
 mod plugin;
+mod reports;
 mod strays;
 mod subject;
 mod suites;
@@ -34,6 +35,7 @@ pub use self::manifest::Manifest;
 use self::manifest::{Entry, Kind};
 use self::parts::Parts;
 pub use self::plugin::{FOLDER_NAME, Plugin, Skill, spelled};
+pub use self::reports::{is_report, may_be_report};
 pub use self::subject::Subject;
 pub use self::suites::Withheld;
 use self::tree::{Content, Reader, Tree};
@@ -47,6 +49,7 @@ type Files = BTreeMap<PathBuf, (Kind, Content)>;
 
 #[derive(Clone, Debug)]
 struct Placed {
+    has_front_matter: bool,
     skill: Skill,
     /// In the export.
     folder: PathBuf,
@@ -64,6 +67,13 @@ pub struct Export {
 }
 
 impl Export {
+    /// What is wrong with each skill that the agent will pass over.
+    pub fn unloadable(&self) -> impl Iterator<Item = String> {
+        self.skills.iter().filter(|placed| !placed.has_front_matter).map(|Placed { skill, .. }| {
+            format!("the skill {} has no front matter, so the agent will not load it; start its SKILL.md with `---`, a `description:` and `---`", skill.name)
+        })
+    }
+
     /// The export of a ref's one plugin. `label` is how the user would name the ref.
     pub fn read(source: Source, label: &str) -> Result<Export> {
         let catalog = Catalog::read(source, label)?;

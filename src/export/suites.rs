@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::catalog::Catalog;
 use super::layout::SKILL_FILE;
 use super::plugin::MANIFEST;
+use super::reports::{is_report, may_be_report};
 use super::strays::{Strays, is_data};
 use super::tree::{Node, last_name, parent, shown};
 use crate::data;
@@ -50,13 +51,18 @@ impl Withheld {
         for Catalog { tree, .. } in catalogs {
             let named = suites.iter().filter_map(|suite| suite.strip_prefix(&tree.source.repo.root).ok());
             withheld.extend(named.filter(|suite| !needed.contains(suite)).map(Path::to_owned));
-            for (path, node) in tree.below(Path::new("")).filter(|(path, _)| may_be_suite(path)) {
+            for (path, node) in
+                tree.below(Path::new("")).filter(|(path, _)| may_be_suite(path) || may_be_report(path))
+            {
                 let bytes = match node {
                     // A file that cannot be read stops any export that has it.
                     Node::File(_, content) => tree.reader.read(path, content).unwrap_or_default(),
                     _ => Vec::new(),
                 };
-                if !is_suite_part(path, &bytes) {
+                if is_report(&bytes) {
+                    withheld.insert(path.to_owned());
+                }
+                if !may_be_suite(path) || !is_suite_part(path, &bytes) {
                     continue;
                 }
                 let is_native = is_version_1(path, &bytes);

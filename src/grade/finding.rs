@@ -1,5 +1,6 @@
 //! What a grader found, before any negation, and the searches that several graders share.
 
+use crate::pattern::Pattern;
 use crate::record::{Grade, Mark};
 use crate::secret::MASK;
 use crate::task::Search;
@@ -34,7 +35,7 @@ pub fn search(search: &Search, name: &str, text: &str, whole: bool) -> Grade {
     let whole = whole && !text.contains(MASK);
     let (mut doubt, mut held) = (None, Vec::new());
     for pattern in &search.patterns {
-        let shown = one_line(pattern.as_str(), 100);
+        let shown = one_line(&as_written(pattern.as_str()), 100);
         let wanted = search.count.map(|wanted| wanted as usize);
         let Some(found) = pattern.count_in(text, wanted.map_or(1, |wanted| wanted + 1)) else {
             doubt = Some(format!("`{shown}` backtracked too long on {name}"));
@@ -67,6 +68,19 @@ pub fn search(search: &Search, name: &str, text: &str, whole: bool) -> Grade {
     }
 }
 
+/// The text, if that is all that a pattern finds, as one from `contains` does.
+fn as_written(source: &str) -> String {
+    let (mut text, mut chars) = (String::new(), source.chars());
+    while let Some(c) = chars.next() {
+        text.extend(if c == '\\' { chars.next() } else { Some(c) });
+    }
+    if [Pattern::escape(&text), regex::escape(&text)].iter().any(|escaped| escaped == source) {
+        text
+    } else {
+        source.to_owned()
+    }
+}
+
 pub fn is_within(found: usize, min: u32, max: Option<u32>) -> bool {
     found >= min as usize && max.is_none_or(|max| found <= max as usize)
 }
@@ -77,5 +91,18 @@ pub fn range(min: u32, max: Option<u32>) -> String {
         Some(max) if max == min => format!("exactly {min}"),
         Some(max) if min == 0 => format!("at most {max}"),
         Some(max) => format!("{min} to {max}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_text_is_shown_without_its_escapes() {
+        assert_eq!(as_written(&Pattern::escape(r"[a.b] \ c")), r"[a.b] \ c");
+        for pattern in [r"a\d", r"^\[a]", r"a.b", "a\\"] {
+            assert_eq!(as_written(pattern), pattern);
+        }
     }
 }

@@ -155,6 +155,13 @@ impl Record {
         self.checks.iter().filter(|(_, grade)| grade.result == mark).map(|(id, _)| id.as_str()).collect()
     }
 
+    /// Whether the plugin's own files kept it from loading, so that a resume would fare no better.
+    pub fn has_broken_plugin(&self) -> bool {
+        self.invalid_reasons
+            .iter()
+            .any(|reason| ["plugin_load_error", "skill_not_loaded"].contains(&&**reason))
+    }
+
     /// The result in a few words, such as `fail: tree_clean`.
     pub fn summary(&self) -> String {
         match (self.outcome, self.passed) {

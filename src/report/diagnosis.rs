@@ -77,7 +77,7 @@ pub fn findings(headline: &Comparison) -> Vec<String> {
         ("task", "at the ceiling, with no room for a gain", with(Pattern::AlwaysPasses)),
         ("task", "at the floor, which neither arm passes", with(Pattern::AlwaysFails)),
         ("flaky task", "whose trials in one arm disagree", tasks(&|task| task.flaky)),
-        ("check", "that separated the arms", checks(Pattern::Separates)),
+        ("check", "that told the arms apart", checks(Pattern::Separates)),
         ("check", "that always failed", checks(Pattern::AlwaysFails)),
         ("check", "that always passed", checks(Pattern::AlwaysPasses)),
     ];

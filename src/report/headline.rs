@@ -4,6 +4,7 @@ use super::{Results, diagnosis};
 use crate::analysis::{Comparison, Screening, TaskComparison, Verdict};
 use crate::decision::{Direction, Ruling};
 use crate::design::Measure;
+use crate::record::Record;
 use crate::task::Scoring;
 use crate::text::{count, points, some_of, span};
 
@@ -93,7 +94,7 @@ pub fn finding(comparison: &Comparison, notes: &[String]) -> String {
 
 impl Results {
     /// The one sentence. `None` if there is only one arm.
-    pub(super) fn headline(&self) -> Option<String> {
+    pub fn headline(&self) -> Option<String> {
         let headline = self.analysis.comparisons.first()?;
         let notes = [
             self.plan.simulated.then(|| "simulated".to_owned()),
@@ -108,6 +109,14 @@ impl Results {
         };
         let notes: Vec<String> = notes.into_iter().flatten().collect();
         Some(format!("{}{cost}; {}.", finding(headline, &notes), self.advice(headline)))
+    }
+
+    /// Whether some arm's plugin has failed to load in every trial.
+    pub fn has_broken_plugin(&self) -> bool {
+        self.plan.arms.iter().any(|arm| {
+            let mut own = self.ledger.records.iter().filter(|record| record.trial.arm == arm.name).peekable();
+            own.peek().is_some() && own.all(Record::has_broken_plugin)
+        })
     }
 
     /// The headline in two parts: the verdict with its notes, which are all our own words, and the rest.
@@ -138,6 +147,9 @@ impl Results {
         let more = self.analysis.more_rounds.filter(|more| more.to_confirm.is_some());
         let unscored = headline.headline_tasks().any(|task| task.counts.is_unmeasured());
         match headline.verdict {
+            Verdict::Incomplete if self.has_broken_plugin() => {
+                "fix what kept the skill from loading, and run again".into()
+            }
             Verdict::Incomplete if self.analysis.complete => {
                 "find out why its trials could not be scored".into()
             }

@@ -2,6 +2,7 @@
 
 use super::escape::escape;
 use super::table::Table;
+use super::trial::about_checks;
 use super::{Results, diagnosis, known, p_value, provenance};
 use crate::analysis::Pattern;
 use crate::task::Task;
@@ -61,6 +62,10 @@ pub fn markdown(results: &Results) -> String {
         );
         blocks.extend((!about.is_empty()).then_some(about));
         blocks.push(checks(results, index, task).markdown());
+        let sentences = bullets(
+            about_checks(task).iter().map(|(id, about)| format!("Check {id}: {}", one_line(about, 300))),
+        );
+        blocks.extend((!sentences.is_empty()).then_some(sentences));
         blocks.push(medians(results, task).markdown());
     }
     blocks.push(LIMITS.to_owned());

@@ -2,6 +2,7 @@
 
 use super::Results;
 use super::table::Table;
+use super::trial::about_checks;
 use crate::text::{head, inert, one_line};
 use crate::trace::{Fate, Trace};
 
@@ -39,7 +40,11 @@ pub fn smoke(results: &Results, traces: &[Trace]) -> String {
         lines.extend(shown.lines().map(|line| format!("  > {line}")));
         lines.extend((shown.len() < reply.len()).then(|| "  (the reply goes on in stream.jsonl)".to_owned()));
         let mut checks = Table::new(["result", "check", "reason"]);
-        record.checks.iter().for_each(|(id, grade)| checks.row([grade.result.as_str(), id, &grade.detail]));
+        let about = results.plan.task(&record.trial.task).map(about_checks).unwrap_or_default();
+        for (id, grade) in &record.checks {
+            let about = about.get(&**id).map(|about| format!("{about} -- ")).unwrap_or_default();
+            checks.row([grade.result.as_str(), id, &(about + &grade.detail)]);
+        }
         lines.push(checks.text());
         blocks.push(lines.join("\n"));
     }

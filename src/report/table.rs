@@ -4,7 +4,7 @@ use super::diagnosis::remarks;
 use super::escape::escape;
 use super::{Results, known};
 use crate::analysis::TaskComparison;
-use crate::stats::Tally;
+use crate::stats::{Tally, mean};
 use crate::task::Scoring;
 use crate::text::inert;
 
@@ -67,11 +67,12 @@ impl Table {
             table.row(row(&task.id, tallies, remarks.unwrap_or_default()));
         }
         if plan.tasks.len() > 1 {
-            table.row(row(
-                "all tasks",
-                names().map(|arm| arms[arm].all.tally.to_string()).collect(),
-                String::new(),
-            ));
+            let has_shares = plan.tasks.iter().any(|task| task.scoring == Scoring::Share);
+            let total = |arm: &String| {
+                let shares = arms[arm].tasks.values().filter_map(|task| task.cell().scored.mean());
+                result(has_shares.then(|| mean(shares)), arms[arm].all.tally)
+            };
+            table.row(row("all tasks", names().map(total).collect(), String::new()));
         }
         table
     }

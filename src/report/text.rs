@@ -1,10 +1,11 @@
 //! The report for a terminal: what to know first, on about one screen.
 
 use super::table::Table;
+use super::trial::about_checks;
 use super::{Results, diagnosis, p_value};
 use crate::analysis::Comparison;
 use crate::stats::Label;
-use crate::text::inert;
+use crate::text::{inert, one_line};
 
 /// The most checks to list. `report.md` has them all.
 const MAX_CHECKS: usize = 12;
@@ -20,7 +21,7 @@ pub fn text(results: &Results) -> String {
     if let Some(headline) = results.analysis.comparisons.first() {
         let findings = diagnosis::findings(headline);
         blocks.extend((!findings.is_empty()).then(|| indented(format!("Diagnosis{label}:"), findings)));
-        blocks.extend(differing_checks(headline, label));
+        blocks.extend(differing_checks(results, headline));
     }
     let invalid = Table::of_invalid_runs(results);
     if !invalid.is_empty() {
@@ -32,8 +33,9 @@ pub fn text(results: &Results) -> String {
     inert(&blocks.join("\n\n"))
 }
 
-fn differing_checks(comparison: &Comparison, label: &str) -> Option<String> {
-    let mut table = Table::new(["task", "check", comparison.arm, comparison.against, "p", "label"]);
+fn differing_checks(results: &Results, comparison: &Comparison) -> Option<String> {
+    let label = results.label();
+    let mut table = Table::new(["task", "check", comparison.arm, comparison.against, "p", "label", ""]);
     let checks =
         || comparison.tasks.iter().flat_map(|task| task.checks.iter().map(move |check| (&task.task, check)));
     let with = |label: Label| checks().filter(move |(_, check)| check.label == label);
@@ -41,6 +43,7 @@ fn differing_checks(comparison: &Comparison, label: &str) -> Option<String> {
     for (task, check) in differing.iter().take(MAX_CHECKS) {
         let (arm, against) = check.contrast.tallies();
         let p = p_value(check.contrast.p);
+        let about = results.plan.task(task).and_then(|task| about_checks(task).remove(&*check.check));
         table.row([
             task.as_str(),
             &check.check,
@@ -48,6 +51,7 @@ fn differing_checks(comparison: &Comparison, label: &str) -> Option<String> {
             &against.to_string(),
             &p,
             check.label.as_str(),
+            &one_line(&about.unwrap_or_default(), 50),
         ]);
     }
     let more = differing.len().checked_sub(MAX_CHECKS).filter(|&more| more > 0);

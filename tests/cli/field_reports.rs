@@ -152,7 +152,9 @@ fn checks_that_cannot_tell_the_arms_apart_are_listed() {
     set_checks(&mut task, checks);
     lab.add(&task);
     let ran = lab.run("run --fixed --samples 5").exits(0).prints("always passed: t/easy");
-    ran.prints("always failed: t/hard").prints("separated the arms: t/telling").prints("1 task at the floor");
+    ran.prints("always failed: t/hard")
+        .prints("told the arms apart: t/telling")
+        .prints("1 task at the floor");
     assert_eq!(
         pick(&headline(&lab)["tasks"][0]["checks"], "0/pattern 1/pattern 2/pattern"),
         json!(["always_passes", "always_fails", "separates"])

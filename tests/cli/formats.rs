@@ -147,7 +147,7 @@ fn hostile_text_stays_text_and_private_text_stays_out() {
         has(&text.replace('\u{200b}', ""), tag);
         assert!(!text.contains("@team") && !text.contains("#12"), "{text}");
     }
-    has(&rendered(&all["github"]), r"<img src=x> \]\]> \[a\]\(https://b\.example\)");
+    has(&rendered(&all["github"]), "<img src=x> ]]> [a](https://b.example)");
     let xml = roxmltree::Document::parse(&all["junit"]).unwrap();
     has(&xml.descendants().filter_map(|node| node.text()).collect::<String>(), "<img src=x> ");
     let rows = rows(&all["csv"]);
@@ -207,14 +207,30 @@ fn output_follows_no_link_and_harms_neither_batch_nor_skill() {
         ("../real/kept/below", "cannot write"),
         ("../out/runs/t/base/1/evidence.json", "inside the batch"),
         ("../real/../out/new.md", "inside the batch"),
-        ("skills/habits/SKILL.md", "inside a skill"),
+        ("skills/habits/SKILL.md", "a file of a skill"),
     ] {
         lab.bare(&format!("report --force --output {name}")).finish().exits(2).says(why);
     }
     assert_eq!(contents(&lab.path("real")), [(lab.path("real/kept"), b"kept".to_vec())]);
     assert!(batch == lab.evidence() && repo == contents(&lab.path("repo/skills")));
+}
 
-    lab.bare("report --output r.md").finish().exits(0).says("would be part of the next candidate");
-    lab.write("repo/.gitignore", "*.xml");
-    assert_eq!(lab.bare("report --output skills/habits/r.xml").finish().exits(0).stderr, "");
+#[test]
+fn a_saved_report_reaches_no_arm() {
+    let lab = Lab::with_prompt("hello");
+    lab.run("run --arms candidate --out ../alone").exits(0);
+    lab.bare("report -o alone.txt").finish().exits(0);
+    lab.run("run --fixed").exits(0);
+    for name in ["r.txt", "r.md", "r.html", "r.json", "r.csv", "skills/habits/r.xml", "c.md --format github"]
+    {
+        for _ in 0..2 {
+            assert!(
+                !lab.bare(&format!("report --force -o {name}")).finish().exits(0).stderr.contains("warning")
+            );
+        }
+    }
+    let plan = || lab.run("plan --base HEAD --candidate . --out ../next").exits(0).stderr;
+    has(&plan(), "identical exports");
+    lab.bare("report -o r.log").finish().exits(0).says("the next candidate may have it");
+    assert!(!plan().contains("identical exports"));
 }

@@ -28,7 +28,8 @@ impl Terminal {
                 shared.lock().unwrap().process(&bytes[..n]);
             }
         });
-        command.env("TERM", "xterm").stdin(pair.slave.try_clone().unwrap()).stderr(pair.slave);
+        let end = || pair.slave.try_clone().unwrap();
+        command.env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end());
         Terminal { screen, keyboard, child: command.spawn().unwrap() }
     }
 
@@ -73,6 +74,7 @@ fn a_terminal_has_a_board_while_trials_run_and_a_pipe_has_plain_lines() {
     lab.write("go", "");
     let after = terminal.shows(&["[4/4] t/", "pairtrial view"]);
     assert!(!after.contains("  running  ") && !after.contains("  passed   "), "{after}");
+    assert_eq!(after.matches("candidate against base is").count(), 2, "the verdict comes last too:\n{after}");
     terminal.child.finish().exits(0);
 
     let piped =
@@ -98,6 +100,7 @@ fn a_first_paid_batch_waits_for_a_yes() {
 
     Terminal::start(lab.command("run --out ../rehearsal")).answer("y\n").exits(0);
     lab.pass_for_real();
+    lab.run("run --max-runs 1").exits(3);
     Terminal::start(lab.command("run --smoke --out ../smoke")).answer("y\n").exits(0);
     Terminal::start(lab.command("run")).answer("yes\n").exits(0);
     Terminal::start(lab.command("run --out ../second")).unattended().exits(0);
@@ -107,4 +110,14 @@ fn a_first_paid_batch_waits_for_a_yes() {
 fn the_flag_only_form_never_asks() {
     let lab = Lab::with_prompt("hello");
     Terminal::start(lab.command("--samples 1")).unattended().exits(0);
+}
+
+#[test]
+fn check_gives_a_person_a_sentence() {
+    let lab = Lab::with_prompt("hello");
+    let terminal = Terminal::start(lab.bare("check --suite ../tasks"));
+    assert!(
+        !terminal.shows(&["0 problems. Every check is shown to pass and to fail."]).contains("paired_eval")
+    );
+    terminal.child.finish().exits(0);
 }

@@ -52,3 +52,10 @@ pub fn contents(exports: &BTreeMap<String, Export>, with_mcp: bool) -> Vec<Strin
     let idle = idle.then(|| "warning: --plugin-mcp does nothing, as no arm has an MCP server".to_owned());
     facts.into_iter().map(|(fact, arms)| format!("in {}, {fact}", arms.join(" and "))).chain(idle).collect()
 }
+
+pub fn unloadable(exports: &BTreeMap<String, Export>) -> Vec<String> {
+    exports
+        .iter()
+        .flat_map(|(arm, export)| export.unloadable().map(move |why| format!("in {arm}, {why}")))
+        .collect()
+}

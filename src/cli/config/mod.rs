@@ -5,6 +5,7 @@ mod file;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, FromArgMatches};
 
@@ -14,7 +15,7 @@ use super::args::{self, Cli, Command, Flags};
 use super::resolve;
 use crate::error::{Error, Result, refuse};
 use crate::text::one_line;
-use crate::{console, fs};
+use crate::{console, fs, shell};
 
 /// A stored batch has its own settings, and takes only these, which it does not keep.
 const AFTERWARDS: [&str; 5] =
@@ -24,10 +25,28 @@ fn build(matches: &ArgMatches) -> Cli {
     Cli::from_arg_matches(matches).unwrap_or_else(|error| error.exit())
 }
 
+fn reads_suites(line: &[OsString]) -> bool {
+    line.get(1).is_some_and(|name| ["run", "plan", "check", "doctor"].iter().any(|known| name == known))
+}
+
 /// The command line, with what the repository's file adds to it.
 pub fn command_line() -> Result<Cli> {
-    let line: Vec<OsString> = std::env::args_os().collect();
-    let matches = args::command().get_matches_from(&line);
+    let mut line: Vec<OsString> = std::env::args_os().collect();
+    if line.get(1).is_some_and(|word| word == "help") {
+        line.remove(1);
+        line.push("--help".into());
+    }
+    let matches = args::command().try_get_matches_from(&line).or_else(|error| {
+        match error.get(ContextKind::InvalidArg) {
+            Some(ContextValue::String(word)) if reads_suites(&line) && Path::new(word).exists() => {
+                refuse!(
+                    "this command takes no path of its own; if {word} is a suite, write --suite {}",
+                    shell::quote(word)
+                )
+            }
+            _ => error.exit(),
+        }
+    })?;
     with_file(line, &matches).or_else(|error| match build(&matches) {
         // To `doctor` it is one more problem, and no reason to stop.
         Cli { command: Some(Command::Doctor(own)), flags } => {

@@ -6,7 +6,7 @@ use super::findings::{Findings, Topic};
 use super::setup::Setup;
 use crate::analysis::Prospects;
 use crate::batch::Batch;
-use crate::cli::design;
+use crate::cli::{arms, design};
 use crate::error::Result;
 use crate::export::{Changes, Export};
 use crate::oracle;
@@ -22,6 +22,7 @@ pub fn compare(plan: &Plan, exports: &BTreeMap<String, Export>, findings: &mut F
         let fix = "unless you mean to measure noise, edit the skill, name another --base, or use --arms off,candidate";
         findings.problem(Topic::Arms, format!("{warning}; {fix}"));
     }
+    arms::unloadable(exports).into_iter().for_each(|problem| findings.problem(Topic::Arms, problem));
     plan.prompt_warnings().for_each(|warning| findings.warning(Topic::Arms, warning));
     let Some((base, candidate)) = exports.get(BASE).zip(exports.get(CANDIDATE)) else { return };
     let Changes { skills, shared } = Changes::between(Some(base), candidate);

@@ -64,6 +64,9 @@ impl Findings {
 
     fn add(&mut self, topic: Topic, status: Status, message: impl Display) {
         let message = message.to_string();
+        // What `run` only warns of may be a problem here.
+        self.found
+            .retain(|known| status != Status::Problem || known.status == status || known.message != message);
         // Two steps may stumble on one thing.
         if !self.found.iter().any(|known| known.message == message && known.status == status) {
             self.found.push(Finding { topic, status, message });

@@ -90,7 +90,7 @@ fn the_list_says_how_each_batch_stands() {
         .prints("latest, simulated by a stand-in, never pruned");
     assert!(contents(&lab.path("home")) == before);
 
-    lab.bare(&format!("report {}", all[1]["name"].as_str().unwrap())).finish().exits(0);
+    lab.bare(&format!("report {}", &all[1]["name"].as_str().unwrap()[..8])).finish().exits(0);
     lab.bare("batches").current_dir(lab.path("home")).finish().exits(2).says("--all");
     lab.sh("git init -q ../other");
     assert_eq!([listed(&lab, "--repo ../other").len(), listed(&lab, "--all").len()], [0, 7]);

@@ -192,7 +192,7 @@ fn a_new_user_is_told_the_next_step() {
     examine().finds(&[("repository", "pairtrial init"), ("suites", "pairtrial init")]);
     lab.bare("init").finish().exits(0);
     examine().finds(&[]).has("ok", "oracles", "3 trajectories");
-    lab.sh("echo mine > skills/release-notes/SKILL.md");
+    lab.sh("echo mine >> skills/release-notes/SKILL.md");
     lab.bare("init --force").finish().exits(0);
     examine().finds(&[]).has("warning", "suites", "still the placeholder");
 
@@ -203,4 +203,19 @@ fn a_new_user_is_told_the_next_step() {
     lab.script("bin/git", "echo 'git version 2.20.1'");
     let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
     Examined::by(lab.bare("doctor --sandbox none").env("PATH", path)).has("problem", "git", "too old");
+}
+
+#[test]
+fn a_skill_with_no_front_matter_is_found_before_any_spend() {
+    let lab = Lab::with_prompt("hello");
+    lab.write("repo/skills/habits/SKILL.md", "Be careful.\n");
+    let why = "in candidate, the skill habits has no front matter";
+    let ran =
+        lab.run("doctor --candidate . --samples 6").exits(1).prints(&format!("PROBLEM  arms        {why}"));
+    assert_eq!(ran.stdout.matches(why).count(), 1);
+    lab.agent(
+        r#"grep -qs -- --- "$plugin/skills/habits/SKILL.md" || { fake | sed 's/"tidy:habits"//'; exit; }"#,
+    );
+    let ran = lab.run("run --candidate . --samples 6 --jobs 1").exits(3).says(why).says("without --resume");
+    ran.prints("fix what kept the skill from loading");
 }

@@ -58,3 +58,10 @@ fn every_target_has_the_flags_and_survives_a_closed_pipe() {
     }
     lab.bare("completions tcsh").finish().exits(2).says("bash, zsh, fish");
 }
+
+#[test]
+fn habits_from_other_tools_are_met_halfway() {
+    let lab = Lab::with_prompt("hello");
+    assert_eq!(lab.bare("help run").finish().exits(0).stdout, lab.bare("run --help").finish().stdout);
+    lab.bare("check ../tasks").finish().exits(2).says("write --suite ../tasks");
+}

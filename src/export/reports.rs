@@ -1,0 +1,31 @@
+//! Our own reports, saved in a repository. They quote checks, so no arm may have one.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+const EXTENSIONS: [&str; 8] = ["csv", "htm", "html", "json", "markdown", "md", "txt", "xml"];
+
+/// Only such files are read.
+pub fn may_be_report(path: &Path) -> bool {
+    path.extension().is_some_and(|end| EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known)))
+}
+
+/// By how each format starts.
+pub fn is_report(bytes: &[u8]) -> bool {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        let starts = [
+            r"<!DOCTYPE html>.{0,2000} - pairtrial</title>",
+            r"# pairtrial report(?: \(simulated\))?\r?\n",
+            r"<!-- pairtrial -->",
+            r"task,arm,sample,simulated,",
+            r#"<\?xml [^>]*>\s*<testsuites name="pairtrial"#,
+            r#"\{\s*"format": \d+,\s*"complete": \w+,\s*"simulated": "#,
+            r"(?:Better|Worse|Inconclusive|Incomplete)[^:\n]*: \S+ against \S+ is ",
+            r"(?:Complete|Incomplete|No usable result)[^:\n]*: \d+ of \d+ trials? recorded",
+        ];
+        Regex::new(&format!(r"(?-u)\A(?:\xEF\xBB\xBF)?(?:{})", starts.join("|"))).expect("a valid constant")
+    });
+    START.is_match(bytes)
+}
