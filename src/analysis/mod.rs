@@ -71,6 +71,12 @@ pub struct Trials {
     pub apart: usize,
 }
 
+impl Trials {
+    pub fn measured_something(self) -> bool {
+        self.valid > 0 && self.scored > 0
+    }
+}
+
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct MoreRounds {
     pub usd_per_round: Option<f64>,
@@ -128,7 +134,7 @@ impl Analysis {
 
     /// Whether the batch is finished and measured something.
     pub fn is_usable(&self) -> bool {
-        self.complete && self.trials.valid > 0 && self.trials.scored > 0
+        self.complete && self.trials.measured_something()
     }
 }
 

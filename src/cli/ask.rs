@@ -3,18 +3,14 @@
 use super::resolve;
 use crate::analysis::{Earlier, Outlook, USUAL_GAIN};
 use crate::batch::Batch;
-use crate::error::{Error, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::process::Interrupts;
 use crate::{console, report};
 
 /// Asks a question whose default answer is no, and heeds Ctrl-C while it waits.
 pub async fn confirm(question: &str, interrupts: &Interrupts) -> Result<bool> {
-    let ((sender, answer), question) = (tokio::sync::oneshot::channel(), question.to_owned());
-    std::thread::spawn(move || sender.send(console::confirm(&question)));
-    tokio::select! {
-        answer = answer => Ok(answer.unwrap_or(false)),
-        () = interrupts.reach(1) => Err(Error::Interrupted),
-    }
+    let question = question.to_owned();
+    interrupts.unless_raised(move || Ok(console::confirm(&question))).await
 }
 
 /// The estimate, if this is the repository's first paid batch. A smoke run does not stand for a comparison.

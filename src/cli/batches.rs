@@ -174,7 +174,7 @@ fn table(batches: &[&Listed]) -> Table {
     let mut table = Table::new(["batch", "last run", "arms", "result", "trials", "spent", "size", ""]);
     for listed in batches {
         let result = match listed.state {
-            Stage::Complete if listed.trials.is_some_and(|trials| trials.scored.min(trials.valid) == 0) => {
+            Stage::Complete if listed.trials.is_some_and(|trials| !trials.measured_something()) => {
                 "no usable result"
             }
             Stage::Complete => listed.verdict.as_deref().unwrap_or("complete"),

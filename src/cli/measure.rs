@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::args::{DemoFlags, Flags, Format};
+use super::args::{DemoFlags, Flags};
 use super::resolve::{self, Resolved};
 use super::{Exit, Form, ask, contain, design, judge, login, read};
 use crate::analysis::{Outlook, USUAL_GAIN};
@@ -197,8 +197,7 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         let traces = results.ledger.records.iter().map(|record| batch.trace(&record.trial));
         console::result(&report::smoke(&results, &traces.collect::<Result<Vec<_>>>()?))?;
     } else if flags.json || form == Form::Command {
-        let format = if flags.json { Format::Json } else { Format::Text };
-        console::result(&read::render(&batch, &results, format, &Interrupts::never()).await?)?;
+        console::result(&read::summary(&results, flags.json)?)?;
     } else if results.analysis.complete {
         return console::result(&batch.store.report().to_string_lossy())
             .map(|()| read::exit(&batch, &results));
@@ -240,14 +239,6 @@ pub async fn demo(flags: &DemoFlags, interrupts: Interrupts) -> Result<Exit> {
     let host = Host::new(&Setting::plain(Rung::None), interrupts)?;
     let (batch, results, stop) = demo::run(flags.out.as_deref(), host).await?;
     console::note("");
-    console::result(
-        &read::render(
-            &batch,
-            &results,
-            if flags.json { Format::Json } else { Format::Text },
-            &Interrupts::never(),
-        )
-        .await?,
-    )?;
+    console::result(&read::summary(&results, flags.json)?)?;
     Ok(conclude(&batch, &results, stop, ""))
 }

@@ -23,6 +23,11 @@ pub enum Show {
     Path,
 }
 
+/// What a batch prints at its end.
+pub fn summary(results: &Results, as_json: bool) -> Result<String> {
+    if as_json { fs::to_json(&fs::versioned(&results.analysis)) } else { Ok(report::text(results) + "\n") }
+}
+
 pub async fn render(
     batch: &Batch,
     results: &Results,
@@ -30,13 +35,13 @@ pub async fn render(
     interrupts: &Interrupts,
 ) -> Result<String> {
     match format {
-        Format::Text => Ok(report::text(results) + "\n"),
+        Format::Text => summary(results, false),
         Format::Markdown => Ok(report::markdown(results)),
         Format::Html => {
             let page = batch.page(results, interrupts).await?;
             if interrupts.raised() { Err(Error::Interrupted) } else { Ok(page) }
         }
-        Format::Json => fs::to_json(&fs::versioned(&results.analysis)),
+        Format::Json => summary(results, true),
         Format::Csv => report::csv(results),
         Format::Junit => report::junit(results),
         Format::Github => Ok(report::github(results)),

@@ -13,6 +13,7 @@ use crate::driver::{Agent, Kind};
 use crate::error::{Error, Result, refuse};
 use crate::export::Export;
 use crate::git::Repository;
+use crate::inventory::SHORTEST_PREFIX;
 use crate::plan::{Arm, BASE, CANDIDATE, Plan, Runner};
 use crate::process::Interrupts;
 use crate::sandbox::{Limits, Rung};
@@ -42,6 +43,11 @@ pub fn repository(flag: Option<&Path>) -> Result<Repository> {
     })
 }
 
+/// The top of the repository, or with none this folder.
+pub fn project(flag: Option<&Path>) -> Result<PathBuf> {
+    repository(flag).map_or_else(|_| fs::resolve(Path::new(".")), |repo| Ok(repo.root))
+}
+
 /// The batch that the user named, or else the repository's latest.
 pub fn stored(named: Option<&Path>, repo: Option<&Path>) -> Result<Store> {
     if let Some(folder) = named {
@@ -51,7 +57,8 @@ pub fn stored(named: Option<&Path>, repo: Option<&Path>) -> Result<Store> {
             let fits = |path: &PathBuf| {
                 path.file_name().and_then(|name| name.to_str()).is_some_and(|name| name.starts_with(word))
             };
-            let fitting: Vec<_> = state.folders().filter(|path| word.len() >= 4 && fits(path)).collect();
+            let fitting: Vec<_> =
+                state.folders().filter(|path| word.len() >= SHORTEST_PREFIX && fits(path)).collect();
             let whole = Some(state.folder().join(folder)).filter(|path| path.is_dir());
             whole.or_else(|| fitting.first().filter(|_| fitting.len() == 1).cloned())
         };

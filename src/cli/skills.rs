@@ -69,13 +69,8 @@ pub fn run(flags: &SkillsFlags) -> Result<Exit> {
     console::result(&text).map(|()| Exit::Done)
 }
 
-/// The enclosing repository, or with none this folder.
-fn project() -> Result<PathBuf> {
-    resolve::repository(None).map_or_else(|_| fs::resolve(Path::new(".")), |repo| Ok(repo.root))
-}
-
 fn list(as_json: bool) -> Result<String> {
-    let (project, mut copies) = (project()?, Vec::new());
+    let (project, mut copies) = (resolve::project(None)?, Vec::new());
     let mut table = Table::new(["platform", "scope", "state", "file"]);
     for platform in &PLATFORMS {
         let profile = platform.in_profile().ok().map(|place| ("user", place));
@@ -108,7 +103,7 @@ fn install(flags: &InstallFlags) -> Result<String> {
     let places = match &flags.dir {
         Some(folder) => vec![Place::named(folder)?],
         None if flags.project => {
-            let root = project()?;
+            let root = resolve::project(None)?;
             wanted.map(|platform| platform.in_project(&root)).collect()
         }
         None => wanted.map(|platform| platform.in_profile()).collect::<Result<_>>()?,

@@ -46,7 +46,7 @@ async fn capture(flags: &CaptureFlags, interrupts: &Interrupts) -> Result<Exit> 
         thresholds,
         recovery_window_ms: flags.recovery_window_ms,
     };
-    let snapshot = unless_interrupted(interrupts, move || capture.take(input)).await?;
+    let snapshot = interrupts.unless_raised(move || capture.take(input)).await?;
     let (file, replaced) = folder.save(&snapshot).map_err(Error::into_input)?;
     snapshot.input.first_bad_lines.iter().for_each(|line| console::warn(format_args!("skipped {line}")));
     warn(&snapshot.caveats(), snapshot.simulated);
@@ -58,8 +58,7 @@ async fn capture(flags: &CaptureFlags, interrupts: &Interrupts) -> Result<Exit> 
 async fn compare(flags: &CompareFlags, interrupts: &Interrupts) -> Result<Exit> {
     let (folder, method) = (folder(&flags.common)?, flags.method.resolve());
     let (before, after) = (folder.find("--before", &flags.before)?, folder.find("--after", &flags.after)?);
-    let comparison =
-        unless_interrupted(interrupts, move || Ok(Comparison::of(&before, &after, method))).await?;
+    let comparison = interrupts.unless_raised(move || Ok(Comparison::of(&before, &after, method))).await?;
     warn(&comparison.warnings, comparison.simulated);
     print(&flags.common, &comparison, show::comparison, comparison.ruling.verdict())
 }
@@ -67,7 +66,7 @@ async fn compare(flags: &CompareFlags, interrupts: &Interrupts) -> Result<Exit> 
 async fn report(flags: &ReportFlags, interrupts: &Interrupts) -> Result<Exit> {
     let (folder, method) = (folder(&flags.common)?, flags.method.resolve());
     let (report, folder) =
-        unless_interrupted(interrupts, move || Ok((Report::of(&folder, method)?, folder))).await?;
+        interrupts.unless_raised(move || Ok((Report::of(&folder, method)?, folder))).await?;
     let file = folder.save_report(&report).map_err(Error::into_input)?;
     report.comparisons.iter().for_each(|keyed| warn(&keyed.comparison.warnings, keyed.comparison.simulated));
     let exit = print(&flags.common, &report, show::report, report.ruling.verdict());
@@ -127,22 +126,6 @@ fn window(flags: &CaptureFlags, input: &Input) -> Result<Window> {
         refuse!("--since {} is later than --until {}; swap them", time::show(since), time::show(until));
     }
     Ok(Window { since, until })
-}
-
-/// Does `work`, which must write nothing, on a thread that an interrupt abandons. Asking it to stop
-/// would not do, as a read from a silent pipe never returns.
-async fn unless_interrupted<T: Send + 'static>(
-    interrupts: &Interrupts,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let (sender, receiver) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || drop(sender.send(work())));
-    tokio::select! {
-        // First, since Ctrl-C also ends whatever fills our pipe, and that looks like the end of the log.
-        biased;
-        () = interrupts.reach(1) => Err(Error::Interrupted),
-        done = receiver => done.unwrap_or_else(|_| Err(Error::Internal("the work ended early".to_owned()))),
-    }
 }
 
 fn warn(warnings: &[String], simulated: bool) {

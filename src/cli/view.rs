@@ -9,9 +9,10 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::json;
 
-use super::{Exit, resolve};
+use super::args::Format;
+use super::{Exit, read, resolve};
 use crate::batch::{Access, Batch};
-use crate::error::{Error, IoContext, Result};
+use crate::error::{IoContext, Result};
 use crate::process::Interrupts;
 use crate::text::inert;
 use crate::{console, fs};
@@ -37,10 +38,7 @@ pub async fn run(flags: &ViewFlags, interrupts: &Interrupts) -> Result<Exit> {
         Batch::open(resolve::stored(flags.batch.as_deref(), flags.repo.as_deref())?, Access::WriteIfFree)?;
     let results = batch.report(interrupts).await?;
     // Always made afresh: a page that came with a stranger's batch could hold anything.
-    let (text, own) = (batch.page(&results, interrupts).await?, batch.store.page());
-    if interrupts.raised() {
-        return Err(Error::Interrupted);
-    }
+    let (text, own) = (read::render(&batch, &results, Format::Html, interrupts).await?, batch.store.page());
     let is_kept = batch.is_held() && fs::replace(&own, text.as_bytes(), false).is_ok();
     let page = if is_kept { own } else { temporary(&text)? };
     drop(batch);

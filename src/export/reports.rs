@@ -5,11 +5,13 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
+use super::tree::has_extension;
+
 const EXTENSIONS: [&str; 8] = ["csv", "htm", "html", "json", "markdown", "md", "txt", "xml"];
 
 /// Only such files are read.
 pub fn may_be_report(path: &Path) -> bool {
-    path.extension().is_some_and(|end| EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known)))
+    has_extension(path, &EXTENSIONS)
 }
 
 /// By how each format starts.

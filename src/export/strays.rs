@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use git2::{ObjectType, Oid};
 
 use super::layout::SKILL_FILE;
-use super::tree::{Content, Node, Tree, last_name, parent};
+use super::tree::{Content, Node, Tree, has_extension, last_name, parent};
 use crate::fs;
 use crate::task::v2::verifier_sources;
 
@@ -104,6 +104,5 @@ impl Strays {
 }
 
 pub fn is_data(path: &Path) -> bool {
-    let ours = ["json", "jsonc", "jsonl", "yaml", "yml"];
-    path.extension().is_some_and(|end| ours.iter().any(|known| end.eq_ignore_ascii_case(known)))
+    has_extension(path, &["json", "jsonc", "jsonl", "yaml", "yml"])
 }

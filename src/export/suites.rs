@@ -8,7 +8,7 @@ use super::layout::SKILL_FILE;
 use super::plugin::MANIFEST;
 use super::reports::{is_report, may_be_report};
 use super::strays::{Strays, is_data};
-use super::tree::{Node, last_name, parent, shown};
+use super::tree::{Node, has_extension, last_name, parent, shown};
 use crate::data;
 use crate::import::is_suite_part;
 use crate::text::some_of;
@@ -153,9 +153,7 @@ fn homes(catalog: &Catalog) -> impl Iterator<Item = &Path> {
 }
 
 fn may_be_suite(path: &Path) -> bool {
-    let is_data =
-        |extension| EXTENSIONS.iter().any(|known| std::ffi::OsStr::eq_ignore_ascii_case(extension, known));
-    path.extension().is_some_and(is_data) && !path.ends_with(SKILL_FILE)
+    has_extension(path, &EXTENSIONS) && !path.ends_with(SKILL_FILE)
 }
 
 fn is_version_1(path: &Path, bytes: &[u8]) -> bool {

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use self::prune::{Rule, remove};
+pub use self::prune::{Rule, SHORTEST_PREFIX, remove};
 use crate::analysis::Trials;
 use crate::batch::{Access, Batch};
 use crate::error::{Error, Result};

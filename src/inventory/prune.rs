@@ -11,7 +11,7 @@ use crate::store::State;
 use crate::text::count;
 
 /// Less of a name than this is more likely a slip.
-const SHORTEST_PREFIX: usize = 4;
+pub const SHORTEST_PREFIX: usize = 4;
 
 /// Either the batches that are named, or those that meet every limit that is set.
 pub struct Rule<'a> {

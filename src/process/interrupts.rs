@@ -41,6 +41,22 @@ impl Interrupts {
         *self.0.borrow() > 0
     }
 
+    /// Does `work`, which must write no file, on a thread that an interrupt abandons. Asking it to stop
+    /// would not do, as a read from a silent pipe or terminal never returns.
+    pub async fn unless_raised<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        std::thread::spawn(move || drop(sender.send(work())));
+        tokio::select! {
+            // First, since Ctrl-C also ends whatever fills our pipe, and that looks like the end of the input.
+            biased;
+            () = self.reach(1) => Err(Error::Interrupted),
+            done = receiver => done.unwrap_or_else(|_| Err(Error::Internal("the work ended early".to_owned()))),
+        }
+    }
+
     /// Completes once `count` signals have come.
     pub async fn reach(&self, count: u32) {
         if self.0.clone().wait_for(|&seen| seen >= count).await.is_err() {

@@ -14,12 +14,12 @@ pub struct Table {
 }
 
 impl Results {
+    fn has_shares(&self) -> bool {
+        self.plan.tasks.iter().any(|task| task.scoring == Scoring::Share)
+    }
+
     pub(super) fn passes_title(&self) -> String {
-        format!(
-            "{}{}",
-            title(self.plan.tasks.iter().any(|task| task.scoring == Scoring::Share)),
-            self.label()
-        )
+        format!("{}{}", title(self.has_shares()), self.label())
     }
 }
 
@@ -67,7 +67,7 @@ impl Table {
             table.row(row(&task.id, tallies, remarks.unwrap_or_default()));
         }
         if plan.tasks.len() > 1 {
-            let has_shares = plan.tasks.iter().any(|task| task.scoring == Scoring::Share);
+            let has_shares = results.has_shares();
             let total = |arm: &String| {
                 let shares = arms[arm].tasks.values().filter_map(|task| task.cell().scored.mean());
                 result(has_shares.then(|| mean(shares)), arms[arm].all.tally)

@@ -71,8 +71,7 @@ fn with_file(mut line: Vec<OsString>, matches: &ArgMatches) -> Result<Cli> {
         return Ok(build(matches));
     }
     let repo = given.try_get_one::<PathBuf>("repo").ok().flatten();
-    let folder = resolve::repository(repo.map(PathBuf::as_path))
-        .map_or_else(|_| fs::resolve(Path::new(".")), |repo| Ok(repo.root))?;
+    let folder = resolve::project(repo.map(PathBuf::as_path))?;
     let path = folder.join(FILE);
     if path.symlink_metadata().is_err() {
         return Ok(build(matches));

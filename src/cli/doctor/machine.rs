@@ -71,7 +71,7 @@ pub async fn agent(
     if let Some(version) = claude.as_ref().map(Claude::version) {
         findings.ok(Topic::Agent, version);
         findings.step(Topic::Agent, batch.vet_agent(version))?;
-        if !plan.agent.kind.is_real(version) {
+        if plan.is_stand_in(version) {
             findings.warning(
                 Topic::Agent,
                 "it does not call itself Claude Code; if it is a stand-in, its results are simulated",
