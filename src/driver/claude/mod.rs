@@ -20,7 +20,7 @@ use crate::text::one_line;
 use crate::world::{Host, Workspace};
 
 pub const DEFAULT_MODEL: &str = "claude-opus-5-5";
-/// The one that `scripts/install-claude` pins.
+/// The one that `scripts/install-agent` pins.
 pub const TESTED_VERSION: &str = "2.1.358";
 /// How the real CLI, or a wrapper of it, ends its `--version`.
 pub(super) const SIGNATURE: &str = "(Claude Code)";

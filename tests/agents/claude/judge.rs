@@ -33,7 +33,7 @@ fn scripted(request: &Request) -> Reply {
 
 #[test]
 fn a_bare_skill_with_edits_and_an_evals_file_goes_from_run_to_a_verdict() {
-    let (lab, model) = (Lab::new(), Model::start(scripted));
+    let (lab, model) = (Lab::new(), Model::start::<Claude>(scripted));
     lab.sh("rm -rf .git .claude-plugin skills README.md");
     lab.write("repo/SKILL.md", SKILL);
     let case = |id: u32| {

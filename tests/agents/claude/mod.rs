@@ -1,39 +1,30 @@
-//! The real Claude Code against a scripted model, so every result here is simulated.
-//! `scripts/test-claude` installs the CLI and runs this in a network namespace of its own.
-
-#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a panic is how a test fails")]
+//! What only Claude Code does.
 
 mod first_use;
 mod judge;
 mod layouts;
-mod model;
-#[path = "../support/mod.rs"]
-mod support;
 mod tutorial;
+mod wire;
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use model::{Model, Reply, Request};
 use nix::sys::signal::Signal;
 use serde_json::json;
-use support::*;
+
+use self::wire::Claude;
+use crate::model::{Model, Reply, Request};
+use crate::rung;
+use crate::support::*;
+
+crate::conformance::suite!(Claude);
 
 /// Two rounds of three arms.
 const TRIALS: usize = 6;
 
 fn cli() -> PathBuf {
-    let routes = std::fs::read_to_string("/proc/self/net/route").unwrap();
-    assert_eq!(routes.lines().skip(1).count(), 0, "this namespace has a network; use scripts/test-claude");
-    let cli =
-        PathBuf::from(std::env::var_os("PAIRTRIAL_TEST_CLAUDE").expect("no CLI; use scripts/test-claude"));
-    assert!(cli.is_file(), "{} is missing", cli.display());
-    cli
-}
-
-fn rung() -> String {
-    std::env::var("PAIRTRIAL_TEST_SANDBOX").unwrap_or("auto".to_owned())
+    crate::installed("claude")
 }
 
 /// Repeats a canary, loads the skill if there is one, and obeys the sentence if it was there.
@@ -63,7 +54,7 @@ struct Rig {
 
 impl Rig {
     fn new(script: impl FnMut(&Request) -> Reply + Send + 'static) -> Rig {
-        Rig { lab: Lab::with_prompt("Tidy up."), model: Model::start(script) }
+        Rig { lab: Lab::with_prompt("Tidy up."), model: Model::start::<Claude>(script) }
     }
 
     fn command(&self, args: &str) -> Command {
@@ -103,18 +94,11 @@ impl Rig {
 }
 
 #[test]
-fn only_the_candidate_has_the_sentence_and_only_it_passes() {
+fn an_alias_resolves_and_neither_the_web_nor_a_stray_server_is_offered() {
     let rig = Rig::new(obedient);
-    // None of the user's own configuration may reach a trial.
-    rig.lab.write("home/.claude/CLAUDE.md", "LEAK");
-    rig.lab.write("home/.claude/skills/habits/SKILL.md", "---\ndescription: LEAK\n---\n");
     rig.lab.write("repo/.mcp.json", r#"{"mcpServers": {"LEAK": {"command": "sleep", "args": ["600"]}}}"#);
-    let home = contents(&rig.lab.path("home"));
-    rig.command("--samples 4 --model sonnet --effort low --candidate .").finish().exits(0);
+    rig.command("run --arms candidate --model sonnet --effort low --candidate .").finish().exits(0);
     rig.assert_only_the_candidate_passes();
-    assert_eq!(rig.lab.records().len(), 12);
-    assert_eq!(contents(&rig.lab.path("home")), home);
-    has(&rig.lab.read("out/report.md"), "| 0/4 | 0/4 | 4/4 | separated, p 0.029 |");
 
     let (record, resolved) =
         (rig.lab.record("t/candidate/1"), rig.lab.json("out/canary-calibration.json")["model"].clone());
@@ -123,7 +107,6 @@ fn only_the_candidate_has_the_sentence_and_only_it_passes() {
         json!([record["isolation"]["model"], record["skills_invoked"]]),
         json!([resolved, ["tidy:habits"]])
     );
-    assert_eq!(json!([record["tokens"]["input"], record["tokens"]["output"]]), json!([300, 60]));
     has(
         &rig.lab
             .read(&format!("out/runs/t/candidate/1/{}", record["run"]["transcripts"][0].as_str().unwrap())),
@@ -133,17 +116,6 @@ fn only_the_candidate_has_the_sentence_and_only_it_passes() {
         assert!(!request.has("LEAK") && !request.has("candidate"));
         assert!(request.body["tools"].as_array().unwrap().iter().all(|tool| tool["name"] != "WebFetch"));
     }
-}
-
-#[test]
-fn through_a_429() {
-    let rig = Rig::new(troubled(1, || Reply::error(429, "rate_limit_error")));
-    rig.batch().finish().exits(3).says("will retry").says("rate_limit");
-    // The failed attempts had each paid for one reply.
-    let attempt = rig.lab.json("out/runs/t/off/1/attempts/3/attempt.json");
-    assert!(attempt["cost_usd"].as_f64().unwrap() > 0.0);
-    rig.resume(rig.batch());
-    rig.assert_only_the_candidate_passes();
 }
 
 #[test]
@@ -163,27 +135,6 @@ fn through_a_usage_limit() {
 /// A command that leaves a daemon and hangs. Both sleep for `marker` seconds, which names them.
 fn hang(marker: u32) -> Reply {
     Reply::bash(&format!("setsid sleep {marker} >/dev/null 2>&1 & sleep {marker}; true"))
-}
-
-#[test]
-fn through_a_timeout() {
-    let marker = marker();
-    let rig = Rig::new(troubled(1, move || hang(marker)));
-    let command = |cap: &str| {
-        rig.command(&format!("run --arms off,base,candidate --samples 2 --jobs 1 --timeout 15 {cap}"))
-    };
-    let runner = command("--max-runs 4").spawn().unwrap();
-    wait_until("the agent hangs", || sleepers(marker) == 2);
-    runner.finish().exits(3).says("limit: timeout");
-    assert_eq!(sleepers(marker), 0);
-    rig.resume(command(""));
-    let record = rig.lab.record("t/off/1");
-    assert_eq!(
-        json!([record["outcome"], record["passed"], record["run"]["timed_out"]]),
-        json!(["limit", false, true])
-    );
-    assert!(record["cost_usd"].as_f64().unwrap() > 0.0, "SIGINT yields the cost");
-    assert_eq!(rig.lab.json("out/analysis.json")["comparisons"][2]["tasks"][0]["passed"], json!([2, 0]));
 }
 
 #[test]
@@ -356,13 +307,6 @@ fn a_stored_login_is_used_in_place_and_nothing_is_left_beside_it() {
             .all(|(_, content)| !String::from_utf8_lossy(content).contains("made-up-"))
     );
     has(&rig.lab.read("out/report.md"), "isolation was weaker");
-}
-
-#[test]
-fn a_refused_key_stops_the_batch_at_calibration() {
-    let rig = Rig::new(|_| Reply::error(401, "authentication_error"));
-    rig.batch().finish().exits(2).says("the login was refused");
-    assert!(!rig.lab.path("out/runs").exists() && !rig.lab.path("out/calibration/attempts/2").exists());
 }
 
 #[test]

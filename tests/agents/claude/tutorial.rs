@@ -25,7 +25,7 @@ fn diligent(request: &Request) -> Reply {
 
 #[test]
 fn the_tutorial_runs_as_written() {
-    let (lab, model) = (Lab::new(), Model::start(diligent));
+    let (lab, model) = (Lab::new(), Model::start::<Claude>(diligent));
     lab.write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n");
     lab.script("home/browser", r#"cp "$1" ~/opened.html"#);
     lab.sh(&format!(

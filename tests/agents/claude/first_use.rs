@@ -1,8 +1,8 @@
 //! `doctor`, which must reach no model, and `skills install`, which must reach the agent.
 
+use super::{Rig, cli, obedient};
 use crate::model::Reply;
 use crate::support::*;
-use crate::{Rig, cli, obedient};
 
 #[test]
 fn doctor_tries_the_real_cli_and_sends_it_no_request() {
