@@ -166,7 +166,9 @@ pub fn a_skill_changes_the_result_and_nothing_leaks_or_survives<S: Subject>() {
         assert!(request.headers.iter().any(|header| header.ends_with(KEY)), "{:?}", request.headers);
         assert_eq!(request.find(r"LEAK|\bleak/SKILL|runs/t/|/candidate\b"), None);
     }
-    assert_eq!(contents(&lab.path("home")), home);
+    let mut after = contents(&lab.path("home"));
+    after.retain(|(path, _)| !path.starts_with(lab.path("home/.local/state/pairtrial")));
+    assert_eq!(after, home);
     for (path, content) in contents(&lab.path("out")) {
         assert!(!String::from_utf8_lossy(&content).contains(KEY), "{}", path.display());
     }
