@@ -13,8 +13,10 @@ use crate::task::Scoring;
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
-    pub arm: &'static str,
-    pub against: &'static str,
+    pub arm: String,
+    pub against: String,
+    /// How many comparisons share its 5%, itself among them. `None` if it has its own, as the headline has.
+    pub family: Option<usize>,
     pub verdict: Verdict,
     /// `share` if any task is scored by its share of checks, and otherwise `all`.
     pub scoring: Scoring,
@@ -239,16 +241,13 @@ impl TaskComparison {
 
 impl Comparison {
     /// With the counts so far, and no verdict.
-    pub fn new(
-        (arm, against): (&'static str, &'static str),
-        rounds: u32,
-        tasks: Vec<TaskComparison>,
-    ) -> Comparison {
+    pub fn new((arm, against): (&str, &str), rounds: u32, tasks: Vec<TaskComparison>) -> Comparison {
         let strata: Vec<Stratum> =
             tasks.iter().filter(|task| !task.guard).map(|task| task.counts.scored()).collect();
         Comparison {
-            arm,
-            against,
+            arm: arm.to_owned(),
+            against: against.to_owned(),
+            family: None,
             verdict: Verdict::Incomplete,
             scoring: if tasks.iter().any(|task| task.share.is_some()) {
                 Scoring::Share

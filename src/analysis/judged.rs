@@ -7,7 +7,9 @@ use super::course::{Course, Step};
 use super::figures::{self, ArmFigures};
 use super::gate::GateResult;
 use super::{MoreRounds, USUAL_GAIN};
-use crate::decision::{Counts, Decision, Direction, Protocol, Rates, Ruling, Score, Screened, Unit};
+use crate::decision::{
+    Counts, Decision, Direction, Family, Protocol, Rates, Reading, Ruling, Score, Screened, Unit,
+};
 use crate::design::{Measure, Stopping};
 use crate::id::TrialId;
 use crate::plan::Plan;
@@ -78,7 +80,41 @@ impl<'a> Judged<'a> {
             .unwrap_or(0)
     }
 
-    pub fn compare(&self, index: usize, arms: &BTreeMap<String, ArmFigures>) -> Comparison {
+    /// For each of the plan's pairs, as far as there is one.
+    fn readings(&self) -> Vec<Option<Reading>> {
+        let Some((protocol, decision)) = self.course.protocol.as_ref().zip(self.decision.as_ref()) else {
+            return Vec::new();
+        };
+        let (others, at_the_stop) = (&self.course.tables[1..], |look| Reading {
+            look,
+            index: decision.index,
+            reason: decision.reason,
+        });
+        let mut readings = vec![Some(at_the_stop(decision.look.clone()))];
+        match self.plan.family() {
+            0 => readings
+                .extend(others.iter().map(|table| protocol.look(table, decision.index).map(at_the_stop))),
+            size => {
+                let family = Family::new(protocol, size).read(others, &decision.reach.rounds);
+                readings.extend(family.into_iter().flatten().map(Some));
+            }
+        }
+        readings
+    }
+
+    pub fn comparisons(&self, arms: &BTreeMap<String, ArmFigures>) -> Vec<Comparison> {
+        let mut readings = self.readings().into_iter();
+        (0..self.course.tables.len())
+            .map(|index| self.compare(index, readings.next().flatten(), arms))
+            .collect()
+    }
+
+    fn compare(
+        &self,
+        index: usize,
+        reading: Option<Reading>,
+        arms: &BTreeMap<String, ArmFigures>,
+    ) -> Comparison {
         let pair = self.plan.pairs()[index];
         let task = |task: &Task| {
             let sides = [pair.0, pair.1].map(|arm| &arms[arm].tasks[&task.id]);
@@ -88,18 +124,16 @@ impl<'a> Judged<'a> {
         let mut comparison =
             Comparison::new(pair, self.whole_rounds(pair), self.plan.tasks.iter().map(task).collect());
         comparison.noise_control = self.plan.is_noise_control(pair);
-        let (Some(protocol), Some(decision)) = (&self.course.protocol, &self.decision) else {
-            return comparison;
-        };
-        let table = &self.course.tables[index];
-        let Some(look) =
-            (if index == 0 { Some(decision.look.clone()) } else { protocol.look(table, decision.index) })
+        comparison.family = Some(self.plan.family()).filter(|&size| size > 0 && index > 0);
+        let (Some(protocol), Some(decision), Some(Reading { look, index: at, reason })) =
+            (&self.course.protocol, &self.decision, reading)
         else {
             return comparison;
         };
+        let table = &self.course.tables[index];
         comparison.rounds = protocol.round(&decision.reach.rounds);
-        let looked_at = protocol.rounds_of_look(decision.index);
-        comparison.decide(&look, protocol.round(looked_at), decision.reason);
+        let looked_at = protocol.rounds_of_look(at);
+        comparison.decide(&look, protocol.round(looked_at), reason);
         for measure in Measure::ALL {
             let (ratio, left_out) = protocol.ratio(table, &decision.reach.rounds, measure);
             comparison.ratios.insert(measure, ratio.map(|ratio| Usage { ratio, left_out }));

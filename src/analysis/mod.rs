@@ -93,7 +93,7 @@ impl Analysis {
         let (judged, records) = (Judged::new(plan, ledger), &ledger.records);
         let figures = |arm: &Arm| (arm.name.clone(), ArmFigures::of(plan, arm, &judged.cells[&*arm.name]));
         let arms: BTreeMap<_, _> = plan.arms.iter().map(figures).collect();
-        let comparisons: Vec<_> = (0..plan.pairs().len()).map(|pair| judged.compare(pair, &arms)).collect();
+        let comparisons = judged.comparisons(&arms);
         let headline = comparisons.first().zip(judged.course.protocol.as_ref());
         let counted: usize = judged.cells.values().flatten().map(|cell| cell.records.len()).sum();
         Analysis {

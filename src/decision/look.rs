@@ -43,6 +43,10 @@ impl Look {
         Look::new(tasks, self.critical)
     }
 
+    pub(super) fn hold_to(&mut self, critical: f64) {
+        self.critical = critical;
+    }
+
     pub(super) fn critical_alone() -> f64 {
         normal::quantile(1.0 - ALPHA / 2.0)
     }

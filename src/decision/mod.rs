@@ -4,6 +4,7 @@
 //! dispatcher, a report, a regrade and the simulations all reach the same decision, whatever order
 //! the trials finished in.
 
+mod family;
 mod gates;
 mod look;
 mod power;
@@ -16,6 +17,7 @@ mod tests;
 
 use serde::Serialize;
 
+pub use self::family::{Family, Reading};
 pub use self::gates::Ruling;
 pub use self::look::Look;
 pub use self::power::{Rates, Sensitivity};
@@ -54,6 +56,8 @@ pub enum Reason {
     Futility,
     Gates,
     LastRound,
+    /// The batch stopped for its headline, and this is another comparison.
+    Headline,
 }
 
 #[derive(Debug)]

@@ -3,7 +3,7 @@
 use super::look::Look;
 use super::table::{Counts, Table};
 use crate::design::{Design, GUARD_ROUNDS, Gate, Measure, Stopping};
-use crate::stats::{Ratio, boundaries, ratio};
+use crate::stats::{Ratio, boundaries, boundaries_at, normal, ratio};
 
 /// Tasks are known by their place in the plan.
 #[derive(Clone, Debug)]
@@ -70,6 +70,14 @@ impl Protocol {
             guards,
             looks,
             all_rounds: rounds,
+        }
+    }
+
+    /// Of each look, for a test that has only this much `error` to spend.
+    pub(super) fn critical_values(&self, error: f64) -> Vec<f64> {
+        match self.stopping {
+            Stopping::Fixed => vec![normal::quantile(1.0 - error / 2.0)],
+            _ => boundaries_at(&self.looks.iter().map(|look| look.share).collect::<Vec<_>>(), error),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod amend;
 mod judge;
+mod pairs;
 mod schedule;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use serde_json::json;
 
 pub use self::amend::{Amendment, Change};
 pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, Price, criteria};
+pub use self::pairs::Pair;
 use crate::design::Design;
 use crate::driver::Agent;
 use crate::export::{Export, Plugin};
@@ -50,6 +52,9 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     #[serde(default)]
     pub design: Design,
+    /// See [`Plan::pairs`] and [`Plan::family`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub comparisons: Vec<Pair>,
     /// What the user chose in the place of each task's own.
     #[serde(default)]
     pub scoring: Option<Scoring>,
@@ -160,6 +165,7 @@ impl Plan {
             arms,
             tasks,
             design: Design::default(),
+            comparisons: Vec::new(),
             scoring: None,
             judge: None,
             expect_hook_output: None,
@@ -168,6 +174,7 @@ impl Plan {
             amendments: Vec::new(),
             has_results: false,
         }
+        .comparing(Vec::new())
     }
 
     pub fn hashed(self) -> Plan {
@@ -210,13 +217,6 @@ impl Plan {
 
     pub fn arm(&self, name: &str) -> Option<&Arm> {
         self.arms.iter().find(|arm| arm.name == name)
-    }
-
-    /// The pairs to compare, as (arm, against). The headline is first.
-    pub fn pairs(&self) -> Vec<(&'static str, &'static str)> {
-        let mut pairs = vec![(CANDIDATE, BASE), (BASE, OFF), (CANDIDATE, OFF)];
-        pairs.retain(|(arm, against)| self.arm(arm).and(self.arm(against)).is_some());
-        pairs
     }
 
     /// Whether two arms have the same files, so that any difference between them is chance.

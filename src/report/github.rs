@@ -87,7 +87,7 @@ fn by_interest(headline: &Comparison) -> Vec<&TaskComparison> {
 }
 
 fn differences(headline: &Comparison) -> Table {
-    let mut table = Table::new(["task", headline.against, headline.arm, "points", ""]);
+    let mut table = Table::new(["task", &headline.against, &headline.arm, "points", ""]);
     for task in by_interest(headline) {
         let [ours, theirs] = super::table::results(task);
         table.row([

@@ -20,12 +20,40 @@ fn aside(comparison: &Comparison) -> String {
     let Comparison { arm, against, verdict, .. } = comparison;
     let figure = match (comparison.decided, comparison.difference) {
         (Some(decided), _) => {
-            format!("{} points (interval {})", points(decided.difference), span(decided.interval))
+            format!(
+                "{} points (interval {}; p {}, where a verdict needs {} or less)",
+                points(decided.difference),
+                span(decided.interval),
+                two_digits(decided.p),
+                two_digits(decided.level)
+            )
         }
         (None, Some(difference)) => format!("{} points so far", points(difference)),
         (None, None) => "unknown".to_owned(),
     };
-    format!("{arm} against {against}: {}, {figure}", verdict.as_str())
+    let notes = [
+        comparison.noise_control.then(|| "a noise control".to_owned()),
+        comparison.rests_on_limits.then(|| "it rests on timeouts or other limits".to_owned()),
+        Some(comparison.tasks.iter().flat_map(|task| task.missing).sum::<u32>())
+            .filter(|&missing| missing > 0)
+            .map(|missing| format!("{} missing", count(missing as usize, "trial"))),
+    ];
+    let notes: String = notes.into_iter().flatten().map(|note| format!("; {note}")).collect();
+    format!("{arm} against {against}: {}, {figure}{notes}", verdict.as_str())
+}
+
+/// How far to trust those.
+fn family(others: &[Comparison]) -> Option<String> {
+    let shared = match others.first().filter(|other| other.decided.is_some())?.family? {
+        1 => "That comparison has a 5% risk of a false verdict, apart from the headline's.".to_owned(),
+        size => {
+            format!("Those {size} comparisons share one 5% risk of a false verdict, by Holm's correction.")
+        }
+    };
+    let cut_short =
+        others.iter().filter_map(|other| other.decided).any(|decided| decided.reason == Reason::Headline);
+    let more = " The batch stopped for its headline; `pairtrial run --resume --fixed` runs the rounds that are left, which may decide more.";
+    Some(shared + if cut_short { more } else { "" })
 }
 
 pub fn gate(gate: &GateResult) -> String {
@@ -85,13 +113,14 @@ impl Results {
         lines.extend(other_tasks(headline));
         lines.extend(usage(headline));
         lines.extend(others.iter().map(|other| format!("Also, {}.", aside(other))));
+        lines.extend(family(others));
         lines
     }
 
     fn decision(&self, headline: &Comparison) -> Vec<String> {
         let Some(decided) = headline.decided else { return Vec::new() };
         let why = match decided.reason {
-            Reason::Verdict | Reason::LastRound => "",
+            Reason::Verdict | Reason::LastRound | Reason::Headline => "",
             Reason::Futility => ", when a verdict had become unlikely",
             Reason::Gates => ", when every gate was decided",
         };

@@ -132,7 +132,7 @@ impl Results {
 
     /// The trials of the headline's arm, if it has a skill that none of them invoked.
     fn never_invoked(&self) -> Option<usize> {
-        let skill = self.analysis.arms[self.analysis.comparisons.first()?.arm].skill?;
+        let skill = self.analysis.arms[&self.analysis.comparisons.first()?.arm].skill?;
         (skill.invoked == 0 && skill.of > 0).then_some(skill.of)
     }
 

@@ -18,7 +18,7 @@ const LIMITS: &str = "\
 chance, and a `direction` often is chance.
 - `insufficient` is under 3 trials in an arm; `separated` is p below 0.05; `direction` is rates 0.4 or more apart. \
 `no observed difference` does not mean that there is none: a few trials miss most real differences.
-- Up to 1 verdict in 20 is false when nothing has changed, and each further comparison has that risk again. An early \
+- Up to 1 verdict in 20 is false when nothing has changed, and the further comparisons have that risk again. An early \
 stop tends to overstate the difference, so go by the interval.
 - They hold for these tasks, this model and this agent. They say nothing of other work, nor of what no check looks at.";
 

@@ -35,7 +35,7 @@ pub fn text(results: &Results) -> String {
 
 fn differing_checks(results: &Results, comparison: &Comparison) -> Option<String> {
     let label = results.label();
-    let mut table = Table::new(["task", "check", comparison.arm, comparison.against, "p", "label", ""]);
+    let mut table = Table::new(["task", "check", &comparison.arm, &comparison.against, "p", "label", ""]);
     let checks =
         || comparison.tasks.iter().flat_map(|task| task.checks.iter().map(move |check| (&task.task, check)));
     let with = |label: Label| checks().filter(move |(_, check)| check.label == label);

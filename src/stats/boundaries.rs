@@ -10,18 +10,23 @@ const PLANNED_SHARE: f64 = 0.8;
 const REACH: f64 = 9.0;
 
 /// The error that may have been used once `share` of the planned pairs are in.
-fn spent(share: f64) -> f64 {
-    ALPHA * if share <= 1.0 { PLANNED_SHARE * share * share } else { 1.0 - (1.0 - PLANNED_SHARE) / share }
+fn spent(share: f64, error: f64) -> f64 {
+    error * if share <= 1.0 { PLANNED_SHARE * share * share } else { 1.0 - (1.0 - PLANNED_SHARE) / share }
 }
 
 /// The critical z of each look, given the rising share of the planned pairs that each has.
 /// A look's value does not depend on those after it.
 pub fn boundaries(shares: &[f64]) -> Vec<f64> {
+    boundaries_at(shares, ALPHA)
+}
+
+/// The same, with another `error` to spend.
+pub fn boundaries_at(shares: &[f64], error: f64) -> Vec<f64> {
     // Where a Gaussian walk that has crossed no boundary may be, and the chance of each place.
     let (mut places, mut chances, mut before) = (vec![0.0], vec![1.0], 0.0);
     let mut critical = Vec::new();
     for (index, &share) in shares.iter().enumerate() {
-        let (step, allowed) = ((share - before).sqrt(), spent(share) - spent(before));
+        let (step, allowed) = ((share - before).sqrt(), spent(share, error) - spent(before, error));
         let leaving = |bound: f64| -> f64 {
             let near = places.partition_point(|&place| place < bound - REACH * step);
             // The walk is symmetric, so one side is half.

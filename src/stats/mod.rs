@@ -13,7 +13,7 @@ pub mod stratified;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::boundaries::{ALPHA, boundaries};
+pub use self::boundaries::{ALPHA, boundaries, boundaries_at};
 pub use self::fisher::{Label, fisher};
 pub use self::ratio::{Ratio, ratio};
 pub use self::sample::Sample;

@@ -43,7 +43,8 @@ impl<'r> Contenders<'r> {
         let arms = analysis.comparisons.first().map_or_else(Vec::new, |headline| {
             let compared = headline.tasks.iter().find(|compared| compared.task == task.id);
             let lost = compared.and_then(|compared| compared.difference()).is_some_and(|gap| gap < 0.0);
-            if lost { vec![headline.against, headline.arm] } else { vec![headline.arm, headline.against] }
+            let (arm, against) = (&*headline.arm, &*headline.against);
+            if lost { vec![against, arm] } else { vec![arm, against] }
         });
         let (mut contenders, mut seen) = (Contenders { task, arms, all: Vec::new() }, BTreeMap::new());
         for record in records {
