@@ -29,10 +29,12 @@ pub fn fuzz(parser: &str, input: &[u8]) {
                 guarded: vec!["/world".into()],
                 ..Watch::default()
             };
-            let mut reader = Reader::new(Kind::Claude.decoder(), watch, 8000);
-            input.chunks(97).for_each(|piece| reader.feed(piece));
-            let validity = Validity::of(&reader.finish(), &Default::default(), &Default::default(), None);
-            assert_eq!(validity.reasons.is_empty(), validity.cause.is_none());
+            for kind in Kind::all() {
+                let mut reader = Reader::new((kind.decoder)(), watch.clone(), 8000);
+                input.chunks(97).for_each(|piece| reader.feed(piece));
+                let validity = Validity::of(&reader.finish(), &Default::default(), &Default::default(), None);
+                assert_eq!(validity.reasons.is_empty(), validity.cause.is_none());
+            }
         }
         "secret" => {
             let (settings, output) = text.split_once('\0').unwrap_or((&text, &text));

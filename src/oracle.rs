@@ -63,12 +63,17 @@ pub fn unproven(tasks: &[Sourced]) -> Vec<String> {
     lines
 }
 
-/// Builds each task's world once, and refuses all the tasks for which that fails.
-pub async fn try_setups(tasks: Vec<Sourced>, host: &Host) -> Result<()> {
+fn forbidden(task: &Task, settings: &[&'static str]) -> Vec<&'static str> {
+    if task.staging.instructions.is_some() { settings.to_vec() } else { Vec::new() }
+}
+
+/// Builds each task's world once, and refuses all the tasks for which that fails. `settings` is
+/// the agents' files that a world with instructions must not have.
+pub async fn try_setups(tasks: Vec<Sourced>, settings: &[&'static str], host: &Host) -> Result<()> {
     let try_one = |sourced: Sourced| {
-        let host = host.clone();
+        let (host, settings) = (host.clone(), forbidden(&sourced.task, settings));
         async move {
-            let built = Workspace::temporary(&host)?.build(&sourced.task, |_| Ok(())).await?;
+            let built = Workspace::temporary(&host)?.build(&sourced.task, &settings, |_| Ok(())).await?;
             Ok(built.err().map(|why| blame(&sourced, &why)))
         }
     };
@@ -76,7 +81,7 @@ pub async fn try_setups(tasks: Vec<Sourced>, host: &Host) -> Result<()> {
 }
 
 /// Runs every trajectory in a fresh world, and builds one for a task that has none. A setup that fails is an error, and not a problem.
-pub async fn prove(tasks: &[Sourced], host: &Host) -> Result<Vec<Problem>> {
+pub async fn prove(tasks: &[Sourced], settings: &[&'static str], host: &Host) -> Result<Vec<Problem>> {
     let trajectories = tasks.iter().flat_map(|sourced| {
         let sourced = Arc::new(sourced.clone());
         let bad = (0..sourced.task.oracle.bad.len()).map(Some);
@@ -84,7 +89,8 @@ pub async fn prove(tasks: &[Sourced], host: &Host) -> Result<Vec<Problem>> {
     });
     let play_one = |(sourced, bad): (Arc<Sourced>, Option<usize>)| {
         let host = host.clone();
-        async move { Ok(play(&sourced.task, bad, &host).await?.map_err(|why| (sourced, why))) }
+        let settings = forbidden(&sourced.task, settings);
+        async move { Ok(play(&sourced.task, bad, &settings, &host).await?.map_err(|why| (sourced, why))) }
     };
     let (mut problems, mut broken) = (Vec::new(), Vec::<(Arc<Sourced>, String)>::new());
     for played in each(trajectories, cores(), play_one).await? {
@@ -114,9 +120,14 @@ async fn missing_programs(task: &Task, workspace: &Workspace, host: &Host) -> Re
 }
 
 /// Plays the good trajectory, or the bad one with this index. The inner error is from the setup.
-async fn play(task: &Task, bad: Option<usize>, host: &Host) -> Result<Result<Vec<Problem>, String>> {
+async fn play(
+    task: &Task,
+    bad: Option<usize>,
+    settings: &[&str],
+    host: &Host,
+) -> Result<Result<Vec<Problem>, String>> {
     let workspace = Workspace::temporary(host)?;
-    let snapshot = match workspace.build(task, |_| Ok(())).await? {
+    let snapshot = match workspace.build(task, settings, |_| Ok(())).await? {
         Ok(snapshot) => snapshot,
         Err(why) => return Ok(Err(why)),
     };

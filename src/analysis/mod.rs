@@ -107,7 +107,7 @@ impl Analysis {
                 valid: records.iter().filter(|record| record.valid).count(),
                 apart: records.len() - counted,
             },
-            spend: ledger.spend(),
+            spend: ledger.spend(|arm| plan.is_metered(arm)),
             checks_changed: plan.changed_late(|change| match change {
                 Change::Judge { from, to } => from.grading() != to.grading(),
                 other => matches!(other, Change::Checks { .. } | Change::HookOutput { .. }),

@@ -63,7 +63,7 @@ impl fmt::Display for Stop {
                 reset.map_or(Ok(()), |time| write!(f, "; it resets at {time}"))
             }
             Stop::Money { spend, counted, cap } => {
-                let unknown = if spend.unknown_runs > 0 {
+                let unknown = if spend.held_runs > 0 {
                     ", with each run of unknown cost at its full budget"
                 } else {
                     ""
@@ -123,6 +123,7 @@ impl Allowance {
     pub fn admit(&mut self, context: &Context, running: usize) -> Admission {
         let plan = &context.plan;
         let counted = self.counted(context);
+        let has_costs = self.spend.usd > 0.0 || plan.agents().iter().any(|agent| agent.is_metered());
         let cap = plan.max_total_usd.unwrap_or(f64::INFINITY);
         Admission::Stop(if let Some(stop) = Stop::of(&context.examiner) {
             stop
@@ -132,7 +133,7 @@ impl Allowance {
             Stop::Runs(cap)
         } else if counted >= cap {
             Stop::Money { spend: self.spend, counted, cap }
-        } else if counted + running as f64 * plan.agent.max_budget_usd >= cap {
+        } else if has_costs && counted + running as f64 * plan.agent.max_budget_usd >= cap {
             return Admission::Wait;
         } else {
             self.started += 1;

@@ -10,7 +10,9 @@ use super::allowance::{Admission, Allowance, Stop};
 use super::progress::Progress;
 use super::queue::{Queue, Waiting};
 use crate::analysis::Course;
+use crate::driver::Feature;
 use crate::error::{Error, Result, refuse};
+use crate::plan::Plan;
 use crate::process::joined;
 use crate::record::{Calibration, Outcome, Record};
 use crate::text::one_line;
@@ -84,15 +86,15 @@ pub async fn calibrate(
         drop(running);
         let setback = match ran {
             Ok(Ok(calibration)) => {
-                allowance.spend.add(calibration.cost_usd);
-                progress
-                    .note(format_args!("calibration: the canary fired; the model is {}", calibration.model));
+                allowance.spend.add(calibration.cost_usd, context.plan.is_metered(None));
+                let proof = if calibration.fired { "the canary fired" } else { "the agent answered" };
+                progress.note(format_args!("calibration: {proof}; the model is {}", calibration.model));
                 return Ok(Ok(calibration));
             }
             Ok(Err(setback)) => setback,
             Err(error) => return stop_for(error).map(Err),
         };
-        allowance.spend.add_attempt(&setback.attempt);
+        allowance.spend.add_attempt(&setback.attempt, context.plan.is_metered(None));
         let next = next(&setback, retries);
         show_setback(progress, &"calibration", &setback, &next);
         match (next, setback.fault) {
@@ -105,11 +107,16 @@ pub async fn calibrate(
             (Next::GiveUp, Some(fault)) => {
                 return Ok(Err(Stop::Service { fault, cause: cause_of(&setback) }));
             }
+            (Next::GiveUp, None) if !context.plan.agent.kind.has(Feature::Canary) => refuse!(
+                "the agent failed on a plain greeting, so no trial was started: {}\nIts output is under {}",
+                cause_of(&setback),
+                context.store.calibration_run().path().display()
+            ),
             (Next::GiveUp, None) => refuse!(
                 "the calibration canary did not fire, so no trial was started: {}\n\
                  With instruction files on, the agent should repeat a token from {}. Its output is under {}",
                 cause_of(&setback),
-                context.driver.instruction_file(),
+                context.plan.agent.kind.instruction_file,
                 context.store.calibration_run().path().display()
             ),
         }
@@ -118,6 +125,7 @@ pub async fn calibrate(
 }
 
 struct Dispatcher<'p> {
+    plan: &'p Plan,
     progress: &'p Progress,
     allowance: Allowance,
     queue: Queue<'p>,
@@ -135,6 +143,7 @@ pub async fn run(
     progress: &Progress,
 ) -> Result<Option<Stop>> {
     let mut dispatcher = Dispatcher {
+        plan: &context.plan,
         progress,
         allowance,
         queue: Queue::new(Course::new(&context.plan, records)),
@@ -167,7 +176,10 @@ pub async fn run(
             None => return halt.transpose(),
             Some(Ok((_, Ok(Examined { record, owed: false, .. })))) => dispatcher.recorded(&record).map(Ok),
             Some(Ok((_, Ok(Examined { record, .. })))) => {
-                dispatcher.allowance.spend.add(record.cost_usd);
+                dispatcher
+                    .allowance
+                    .spend
+                    .add(record.cost_usd, context.plan.is_metered(Some(&record.trial.arm)));
                 progress.note(format_args!("{}: has run, and is kept to be graded", record.trial));
                 Stop::of(&context.examiner).map(Ok)
             }
@@ -187,7 +199,7 @@ pub async fn run(
 
 impl Dispatcher<'_> {
     fn recorded(&mut self, record: &Record) -> Option<Stop> {
-        self.allowance.spend.add(record.cost_usd);
+        self.allowance.spend.add(record.cost_usd, self.plan.is_metered(Some(&record.trial.arm)));
         self.progress.recorded(record, self.queue.needed().saturating_sub(1));
         self.queue.record(record);
         if record.outcome >= Outcome::Contaminated {
@@ -198,7 +210,7 @@ impl Dispatcher<'_> {
     }
 
     fn set_back(&mut self, waiting: Waiting, setback: &Setback) -> Option<Stop> {
-        self.allowance.spend.add_attempt(&setback.attempt);
+        self.allowance.spend.add_attempt(&setback.attempt, self.plan.is_metered(Some(&waiting.id.arm)));
         let next = next(setback, waiting.retries);
         show_setback(self.progress, &waiting.id, setback, &next);
         match next {

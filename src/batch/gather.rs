@@ -153,8 +153,15 @@ async fn gather(
                 return Err(Error::Interrupted);
             }
             let evidence = evidence(store, plan, &folder)?;
-            let (trace, world) =
-                (grade::replay(&folder.stream(), plan, &evidence.start.watch), folder.world());
+            let (trace, world) = (
+                grade::replay(
+                    &folder.stream(),
+                    plan,
+                    plan.agent_of(Some(&evidence.trial.arm)),
+                    &evidence.start.watch,
+                ),
+                folder.world(),
+            );
             let damage = grade::damage(&evidence, &trace, &world);
             if let Some(damage) = damage {
                 let then = if current.is_some() { "its record stays as it was" } else { "it is not scored" };

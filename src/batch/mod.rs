@@ -18,7 +18,7 @@ use self::progress::Progress;
 pub use self::regrade::Equipment;
 use crate::analysis::{Analysis, Course, Step};
 use crate::design::Stopping;
-use crate::driver::Driver;
+use crate::driver::Drivers;
 use crate::error::{Error, Result, refuse};
 use crate::export::{Export, Manifest};
 use crate::id::TrialId;
@@ -112,7 +112,8 @@ impl Batch {
                 some_of(&batch.plan.differences(&plan))
             );
         }
-        batch.other_program = batch.plan.runner.program != plan.runner.program;
+        batch.other_program =
+            (&batch.plan.runner.program, batch.plan.commands()) != (&plan.runner.program, plan.commands());
         batch.plan.amend_to(plan).map(|()| batch)
     }
 
@@ -176,7 +177,7 @@ impl Batch {
     pub async fn run(
         &mut self,
         supplies: Supplies,
-        connect: impl AsyncFnOnce(&Host) -> Result<Box<dyn Driver>>,
+        connect: impl AsyncFnOnce(&Plan, &Host) -> Result<Drivers>,
         on_start: impl FnOnce(&Batch),
     ) -> Result<(Results, Option<Stop>)> {
         let Supplies { exports, sources, host, max_runs, prove_oracles } = supplies;
@@ -185,29 +186,26 @@ impl Batch {
         let asks = preview.for_the_judge > 0;
         let agent_judges = asks && self.plan.judge_in_use().is_some_and(|judge| judge.url.is_none());
         let needs_agent = !pending.is_empty() || self.other_program || agent_judges;
-        let driver = if needs_agent { Some(Arc::<dyn Driver>::from(connect(&host).await?)) } else { None };
+        let drivers = if needs_agent { Some(connect(&self.plan, &host).await?) } else { None };
+        let driver = drivers.as_ref().map(|drivers| drivers.of(&self.plan.agent).cloned()).transpose()?;
         driver.iter().try_for_each(|driver| self.vet_agent(driver.version()))?;
-        let judge = if asks || !pending.is_empty() {
-            self.judge(driver.clone(), &host, &preview).await?
-        } else {
-            None
-        };
+        let judge =
+            if asks || !pending.is_empty() { self.judge(driver, &host, &preview).await? } else { None };
         let examiner = Arc::new(Examiner { host: host.clone(), judge, verify_again: false });
         let waiting = self.plan.tasks.iter().filter(|task| pending.iter().any(|id| id.task == task.id));
         let source = |id: &String| sources.get(id).unwrap_or(id).clone();
         let waiting: Vec<_> = waiting.map(|task| Sourced::new(source(&task.id), task.clone())).collect();
         if prove_oracles {
-            for problem in oracle::prove(&waiting, &host).await? {
+            for problem in oracle::prove(&waiting, &self.plan.project_settings(), &host).await? {
                 console::warn(format_args!("a check may be wrong, as its oracle fails: {problem}"));
             }
         } else {
-            oracle::try_setups(waiting, &host).await?;
+            oracle::try_setups(waiting, &self.plan.project_settings(), &host).await?;
         }
-        self.plan.runner.use_login =
-            driver.as_ref().map_or(self.plan.runner.use_login, |driver| driver.uses_login());
+        self.plan.runner.use_login = drivers.as_ref().map_or(self.plan.runner.use_login, Drivers::use_login);
         self.freeze()?;
         on_start(self);
-        let Some(driver) = driver.filter(|_| !pending.is_empty()) else {
+        let Some(drivers) = drivers.filter(|_| !pending.is_empty()) else {
             self.clear_live();
             if asks || !preview.owed.is_empty() {
                 console::note("no trial is left to run; grading those that wait");
@@ -230,9 +228,18 @@ impl Batch {
         };
 
         let (plan, store, manifests) = (self.plan.clone(), self.store.clone(), self.place_exports(&exports)?);
-        let (usage, disk_was_full) = Default::default();
-        let context =
-            Arc::new(Context { plan, store, manifests, driver, examiner, host, usage, disk_was_full });
+        let (usage, disk_was_full, unknown_events) = Default::default();
+        let context = Arc::new(Context {
+            plan,
+            store,
+            manifests,
+            drivers,
+            examiner,
+            host,
+            usage,
+            disk_was_full,
+            unknown_events,
+        });
         self.recover(&context)?;
         pending.retain(|id| !is_done(&self.store.trial(id)));
         let ledger =
@@ -352,7 +359,7 @@ impl Batch {
         let watch = fs::load::<Evidence>(&folder.evidence())?
             .map(|evidence| evidence.start.watch)
             .unwrap_or_default();
-        Ok(grade::replay(&folder.stream(), &self.plan, &watch))
+        Ok(grade::replay(&folder.stream(), &self.plan, self.plan.agent_of(Some(&id.arm)), &watch))
     }
 }
 
@@ -371,7 +378,7 @@ async fn play(
     if !ledger.owed.is_empty() {
         return Ok(Stop::of(examiner));
     }
-    let mut allowance = Allowance { spend: ledger.spend(), max_runs, started: 0 };
+    let mut allowance = Allowance { spend: ledger.spend(|arm| plan.is_metered(arm)), max_runs, started: 0 };
     let progress = Progress::start(plan, &ledger.records, context.host.interrupts.clone());
     progress.update(allowance.counted(context), allowance.spend, false);
     let calibration = match ledger.calibrated() {

@@ -47,6 +47,7 @@ impl Batch {
         };
         console::note(format_args!("judge: {settings}{waiting}"));
         let meter = Meter::new(&self.plan, ledger);
+        let driver = driver.map(|driver| (self.plan.agent.clone(), driver));
         Judge::connect(settings, self.judge_key.clone(), driver, host, meter).await.map(Some)
     }
 

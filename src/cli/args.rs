@@ -7,9 +7,11 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
 use super::Exit;
 use crate::design::{Gate, Percent};
+use crate::driver::Kind;
 use crate::plan::{BASE, CANDIDATE, OFF};
 use crate::sandbox::Rung;
 use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS, Scoring};
+use crate::trace::Price;
 
 pub const GROUPS: [(&str, &[&str]); 5] = [
     ("Start", &["demo", "init", "doctor", "skills"]),
@@ -143,16 +145,25 @@ pub struct Flags {
     #[arg(long, value_name = "P", help_heading = "The verdict", value_parser = gain)]
     pub detect: Option<f64>,
 
-    /// The model, or an alias, which is resolved once at calibration [default: claude-opus-5-5]
+    /// The agent to test [default: claude]
+    #[arg(long, value_name = "NAME", help_heading = "The agent", value_parser = super::agent::kinds())]
+    pub agent: Option<Kind>,
+    /// Its program and first arguments, such as a wrapper, or the harness of `--agent command`
+    #[arg(long, value_name = "WORDS", help_heading = "The agent")]
+    pub agent_command: Option<String>,
+    /// The model, or an alias, which is resolved once at calibration [default: each agent's; claude-opus-5-5 for claude]
     #[arg(long, value_name = "M", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
     pub model: Option<String>,
-    /// The model's effort [default: the CLI's]
-    #[arg(long, value_name = "E", help_heading = "The agent", value_parser = ["low", "medium", "high", "xhigh", "max"])]
+    /// The model's effort, such as low or high [default: the CLI's]
+    #[arg(long, value_name = "E", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
     pub effort: Option<String>,
+    /// Dollars for a million tokens of input, output and perhaps cached input, for an agent that reports no cost
+    #[arg(long, value_name = "IN,OUT[,CACHED]", help_heading = "The agent")]
+    pub price: Option<Price>,
     /// Claude Code, a wrapper or a stand-in [default: claude]
     #[arg(long, value_name = "PATH", help_heading = "The agent")]
     pub claude: Option<PathBuf>,
-    /// Pay with your Claude Code login, in place; isolation is weaker
+    /// Pay with the agent's stored login, in place; isolation is weaker
     #[arg(long, help_heading = "The agent")]
     pub use_login: bool,
     /// Let this variable reach setups and the agent; may repeat

@@ -42,6 +42,7 @@ pub fn wanted(flags: &Flags, form: Form, tasks: &[Sourced]) -> Result<Design> {
 /// Refuses a design that could not do what it seems to. `plan` only warns of a gate that could
 /// never be met either, since it is there to say what would be enough.
 pub fn vet(plan: &Plan, spending: bool) -> Result<Prospects> {
+    plan.vet_agents()?;
     let design = &plan.design;
     if plan.pairs().is_empty() && !(design.gates.is_empty() && design.target.is_empty()) {
         refuse!("--gate and --target need two arms to compare; name another with --arms");

@@ -4,16 +4,16 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, value_parser};
 
 use super::args::Flags;
-use super::{Form, contain, login, resolve};
+use super::login::Consent;
+use super::{Form, agent, contain, login, resolve};
 use crate::batch::{Batch, Equipment};
-use crate::driver::Driver;
-use crate::driver::claude::Claude;
 use crate::error::{Result, refuse};
 use crate::judge::{Key, vet_url};
-use crate::plan::{JudgeSettings, Plan, Price, Runner};
+use crate::plan::{JudgeSettings, Plan, Runner};
 use crate::process::Interrupts;
 use crate::sandbox::Rung;
 use crate::store::{State, Store};
+use crate::trace::Price;
 use crate::world::{Host, Setting, choose_rung};
 use crate::{console, shell};
 
@@ -23,7 +23,7 @@ const AGENT: &str = "agent";
 
 #[derive(Args, Clone, Default)]
 pub struct JudgeFlags {
-    /// The model that judges prose checks [default: claude-sonnet-5-6]
+    /// The model that judges prose checks, and plays a persona [default: claude-sonnet-5-6; with another agent, its own model]
     #[arg(long, value_name = "M", help_heading = HEADING, value_parser = NonEmptyStringValueParser::new())]
     pub judge_model: Option<String>,
     /// An OpenAI-compatible API, up to its /v1; `agent` is the agent's own CLI [default: agent]
@@ -58,7 +58,8 @@ fn cap(text: &str) -> Result<f64, &'static str> {
 }
 
 fn price(text: &str) -> Result<Price, &'static str> {
-    let read = |(input, output)| Some(Price { input: dollars(input)?, output: dollars(output)? });
+    let read =
+        |(input, output)| Some(Price { input: dollars(input)?, output: dollars(output)?, cached: None });
     text.split_once(',').and_then(read).ok_or("expected two prices, such as 0.4,1.6, or 0,0 if it is free")
 }
 
@@ -80,7 +81,7 @@ impl JudgeFlags {
         let model = match &self.judge_model {
             Some(model) => model.clone(),
             None if url.is_some() == was.url.is_some() => was.model.clone(),
-            None if url.is_none() => JudgeSettings::default().model,
+            None if url.is_none() => plan.default_judge().model,
             None => refuse!("--judge-url needs the name of a model there; add --judge-model"),
         };
         let price = self.judge_price.or(was.price.filter(|_| url.is_some() && model == was.model));
@@ -176,6 +177,16 @@ pub async fn equip(
             shell::quote(&store.root().to_string_lossy())
         );
     }
+    let agent = agent::resumed(flags, &plan.agent)?;
+    if by_agent && !own && flags.agent_command.is_none() && !agent.command.is_empty() {
+        refuse!(
+            "{foreign} its command {} is not started; name one: pairtrial --regrade --out {} --agent-command WORDS",
+            agent.command.join(" "),
+            shell::quote(&store.root().to_string_lossy())
+        );
+    } else if by_agent {
+        plan.vet_agents()?;
+    }
     if own {
         runner.allow_read.extend(plan.runner.allow_read.clone());
         // A regrade may need none of them, so one that is gone is no error.
@@ -191,15 +202,16 @@ pub async fn equip(
     let setting = Setting {
         rung,
         limits: plan.limits,
-        pass_env: runner.pass_env,
-        allow_read: runner.allow_read,
+        pass_env: runner.pass_env.clone(),
+        allow_read: runner.allow_read.clone(),
         sealed: contain::sealed(plan.repo.as_ref().filter(|_| own), &plan.suites, Some(store)),
     };
     let host = Host::new(&setting, interrupts.clone())?;
     if !by_agent {
         return Ok((host, None));
     }
-    let login = login::choose(Form::Command, flags.use_login, runner.use_login, interrupts).await?;
-    let driver: Box<dyn Driver> = Box::new(Claude::connect(&runner.program, login, &host).await?);
+    let consent = Consent { asked: flags.use_login, used_before: runner.use_login };
+    let payer = login::choose(&agent, Form::Command, consent, interrupts).await?;
+    let driver = login::connect(&Plan { runner, ..plan.clone() }, &agent, payer, &host).await?;
     Ok((host, Some(driver)))
 }

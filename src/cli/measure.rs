@@ -5,15 +5,14 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::args::{DemoFlags, Flags};
+use super::login::Consent;
 use super::resolve::{self, Resolved};
 use super::{Exit, Form, ask, contain, design, judge, login, read};
 use crate::analysis::{Outlook, USUAL_GAIN};
 use crate::batch::{Access, Batch, Stop, Supplies};
 use crate::design::Gate;
-use crate::driver::Driver;
-use crate::driver::claude::Claude;
 use crate::error::{Result, refuse};
-use crate::plan::Runner;
+use crate::plan::{Plan, Runner};
 use crate::process::Interrupts;
 use crate::report::{self, Results};
 use crate::sandbox::{Limits, Rung};
@@ -45,7 +44,8 @@ pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<
         allow_read,
         sealed: contain::sealed(repo.as_ref(), &suites, None),
     };
-    let problems = oracle::prove(&tasks, &Host::new(&setting, interrupts)?).await?;
+    let settings = flags.agent.unwrap_or_default().profile().project_settings;
+    let problems = oracle::prove(&tasks, settings, &Host::new(&setting, interrupts)?).await?;
     problems.iter().for_each(|problem| console::note(format_args!("oracle: {problem}")));
     let unproven = oracle::unproven(&tasks);
     unproven.iter().for_each(|line| console::note(format_args!("unproven: {line}")));
@@ -150,8 +150,7 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
     batch.plan.warnings().into_iter().chain(prospects.warnings(&batch.plan)).for_each(console::warn);
     judge::warning(&batch.plan).into_iter().for_each(console::warn);
     batch.judge_key = flags.judge.key(&batch.plan)?;
-    let (runner, simulated, repo) =
-        (batch.plan.runner.clone(), batch.plan.simulated, batch.plan.repo.clone());
+    let repo = batch.plan.repo.clone();
     let setting = contain::setting(&batch);
     let supplies = Supplies {
         exports,
@@ -164,19 +163,17 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         true => ask::first_estimate(&batch, &supplies.host.interrupts).await?,
         false => None,
     };
-    let connect = async |host: &Host| -> Result<Box<dyn Driver>> {
-        if simulated {
-            return demo::driver(host);
+    let connect = async |plan: &Plan, host: &Host| {
+        if plan.simulated {
+            return demo::drivers(plan, host);
         }
-        let login = login::choose(form, flags.use_login, runner.use_login, &host.interrupts).await?;
-        let payer = login.describe().to_owned();
-        let claude = Claude::connect(&runner.program, login, host).await?;
-        console::note(format_args!("agent: {}, paid for by {payer}", claude.version()));
+        let consent = Consent { asked: flags.use_login, used_before: plan.runner.use_login };
+        let drivers = login::connect_all(plan, form, consent, host).await?;
         console::note(format_args!("sandbox: {}. Note that {}", setting.rung.as_str(), setting.rung.gaps()));
         if let Some(estimate) = &estimate {
             ask::to_pay(estimate, &host.interrupts).await?;
         }
-        Ok(Box::new(claude))
+        Ok(drivers)
     };
     // Given a folder, the flag-only form writes nowhere else, as its users expect.
     // Nor does a smoke run take the place of a real batch.

@@ -1,5 +1,6 @@
 //! The command line: parse, resolve, call, print, and choose the exit code.
 
+mod agent;
 mod annotate;
 mod args;
 mod arms;

@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::args::Flags;
 use super::arms::{self, Chosen};
-use super::{Form, contain, design, suites};
+use super::{Form, agent, contain, design, suites};
 use crate::analysis::Earlier;
 use crate::batch::{Access, Batch};
-use crate::driver::claude::DEFAULT_MODEL;
-use crate::driver::{Agent, Kind};
 use crate::error::{Error, Result, refuse};
 use crate::export::Export;
 use crate::git::Repository;
@@ -23,7 +21,6 @@ use crate::text::some_of;
 use crate::world::choose_rung;
 use crate::{console, fs, shell};
 
-const DEFAULT_BUDGET_USD: f64 = 3.0;
 const DEFAULT_TOTAL_USD: f64 = 50.0;
 
 /// A batch, and what it was made from.
@@ -178,12 +175,6 @@ pub fn plan(
     tasks: &[Sourced],
     sandbox: Rung,
 ) -> Result<Plan> {
-    let agent = Agent {
-        kind: Kind::Claude,
-        model: flags.model.as_deref().unwrap_or(DEFAULT_MODEL).to_owned(),
-        effort: flags.effort.clone(),
-        max_budget_usd: flags.max_budget_usd.unwrap_or(DEFAULT_BUDGET_USD),
-    };
     let plan = Plan {
         repo: repo.map(|repo| repo.root.clone()),
         suites,
@@ -195,7 +186,7 @@ pub fn plan(
         limits: contain::limits(flags, Limits::default()),
         plugin_writable: flags.plugin_writable,
         plugin_mcp: flags.layout.plugin_mcp,
-        ..Plan::new(agent, arms, tasks.iter().map(|sourced| sourced.task.clone()).collect())
+        ..Plan::new(agent::wanted(flags)?, arms, tasks.iter().map(|sourced| sourced.task.clone()).collect())
     };
     Ok(plan.hashed())
 }
@@ -285,7 +276,10 @@ pub fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) 
     let same_set = |flag: &[String], size: usize, has: &dyn Fn(&str) -> bool| {
         flag.is_empty() || flag.len() == size && flag.iter().all(|name| has(name.trim()))
     };
+    let agent = agent::resumed(flags, &plan.agent)?;
     let frozen = [
+        ("--agent", flags.agent.is_none_or(|kind| kind == plan.agent.kind)),
+        ("--agent-command", agent.identity() == plan.agent.identity()),
         ("--base", same_ref(BASE, &flags.base)),
         ("--candidate", same_ref(CANDIDATE, &flags.candidate)),
         ("--arms", same_set(&flags.arms, plan.arms.len(), &|name| plan.arm(name).is_some())),
@@ -305,6 +299,7 @@ pub fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) 
             "{flag} differs from the batch's frozen plan; leave it out, or leave out --resume to start a new batch"
         );
     }
+    plan.equip(None, &agent);
     plan.scoring = flags.scoring.or(plan.scoring);
     plan.correct_checks(&plan.tasks.clone())?;
     plan.set_samples(flags.samples)?;

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{SKILL_PATH, TASKS, bundled_task};
+use crate::driver::claude::SEED_VARIABLE;
 use crate::task::Task;
-use crate::trial::SEED_VARIABLE;
 
 pub const COMMAND: &str = "__simulate";
 

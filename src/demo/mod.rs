@@ -4,13 +4,14 @@ mod agent;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
 
 pub use self::agent::{COMMAND as AGENT_COMMAND, main as agent};
 use crate::batch::{Access, Batch, Stop, Supplies};
 use crate::driver::claude::Claude;
-use crate::driver::{Agent, Driver, Kind};
+use crate::driver::{Agent, Drivers, Kind};
 use crate::error::{Error, Result, refuse};
 use crate::export::{Export, Source};
 use crate::git::Repository;
@@ -32,8 +33,8 @@ fn bundled_task(file: &include_dir::File) -> Result<Task> {
         .map_err(|problems| Error::Internal(problems.join("\n")))
 }
 
-pub fn driver(host: &Host) -> Result<Box<dyn Driver>> {
-    Ok(Box::new(Claude::built_in(AGENT_COMMAND, host)?))
+pub fn drivers(plan: &Plan, host: &Host) -> Result<Drivers> {
+    Ok(Drivers(vec![(plan.agent.clone(), Arc::new(Claude::built_in(AGENT_COMMAND, host)?))]))
 }
 
 pub async fn run(out: Option<&Path>, host: Host) -> Result<(Batch, Results, Option<Stop>)> {
@@ -47,15 +48,14 @@ pub async fn run(out: Option<&Path>, host: Host) -> Result<(Batch, Results, Opti
     }
     let mut tasks = TASKS.files().map(bundled_task).collect::<Result<Vec<_>>>()?;
     tasks.sort_by(|a, b| a.id.cmp(&b.id));
-    let agent =
-        Agent { kind: Kind::Claude, model: "simulated".to_owned(), effort: None, max_budget_usd: 3.0 };
+    let agent = Agent::new(Kind::default(), "simulated", 3.0);
     let runner = Runner { jobs: (process::cores() + 1).min(16), ..Runner::default() };
     let plan = Plan { simulated: true, runner, ..Plan::new(agent, arms, tasks) }.hashed();
 
     let fresh = std::env::temp_dir().join(format!("pairtrial-demo-{}", id::token()?));
     let mut batch = Batch::for_plan(Store::at(out.unwrap_or(&fresh))?, plan, Access::Write)?;
     let supplies = Supplies { exports, sources: BTreeMap::new(), host, max_runs: None, prove_oracles: false };
-    let (results, stop) = batch.run(supplies, async |host| driver(host), |_| ()).await?;
+    let (results, stop) = batch.run(supplies, async |plan, host| drivers(plan, host), |_| ()).await?;
     Ok((batch, results, stop))
 }
 

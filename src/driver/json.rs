@@ -6,6 +6,7 @@ use memchr::{memchr, memchr2, memchr3_iter};
 use serde_json::Value;
 
 use crate::text::without_lone_surrogates;
+use crate::trace::{Action, Event};
 
 /// A parsed value takes some forty times the room of `0,`.
 const MAX_VALUES: usize = 100_000;
@@ -29,6 +30,50 @@ pub fn parse(line: &[u8]) -> Line {
     serde_json::from_str(&text)
         .or_else(|_| serde_json::from_str(&without_lone_surrogates(&text)))
         .map_or(Line::NotJson, Line::Json)
+}
+
+/// A line as an object, or else the event that says what is wrong with it.
+pub fn event(line: &[u8]) -> Result<Value, Box<Event>> {
+    Err(Box::new(match parse(line) {
+        Line::Json(event @ Value::Object(_)) => return Ok(event),
+        Line::TooManyValues => Event::Oversized,
+        _ if memchr::memmem::find(line, b"{\"").is_some() => Event::Broken,
+        _ => Event::Noise,
+    }))
+}
+
+pub fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Every string at any depth.
+pub fn strings(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// What a call does, going by the names that checks use, which are Claude Code's.
+pub fn action(tool: &str, input: &Value) -> Action {
+    match (tool, input["command"].as_str(), input["skill"].as_str()) {
+        ("Bash" | "Monitor", Some(command), _) => Action::Shell(command.to_owned()),
+        ("Skill", _, Some(skill)) | ("Skill", Some(skill), _) => {
+            Action::Skill(skill.trim_start_matches('/').to_owned())
+        }
+        _ => Action::Other,
+    }
+}
+
+pub fn call(id: &str, action: Action, tool: &str, input: &Value) -> Event {
+    let (id, tool) = (id.to_owned(), tool.to_owned());
+    Event::Call { id, action, tool, input: input.to_string(), texts: strings(input) }
 }
 
 /// `json` with each string cut to about `longest` bytes. `None` if it has too many values.

@@ -1,100 +1,110 @@
 //! Drivers. Each knows one agent: how to start a run, and how to read its output. None spawns a
 //! trial; that is the supervisor's job.
+//!
+//! To add one, write a module with a [`Profile`], a [`Driver`] and a decoder, and list it in [`PROFILES`].
 
 pub mod claude;
+mod command;
+
+mod agent;
 mod json;
+mod profile;
+mod program;
+mod run;
 
-use std::path::Path;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::error::Result;
-use crate::process::Launch;
+pub use self::agent::{Agent, Kind};
+pub use self::profile::{Feature, Payer, Profile, Wanted};
+pub use self::program::version_in;
+pub use self::run::{Question, Run, Turn};
+use crate::error::{Error, Result};
+use crate::process::{Captured, Ending, Launch};
 use crate::secret::Secrets;
-use crate::task::Staging;
-use crate::trace::Decoder;
+use crate::trace::Request;
 use crate::world::Workspace;
 
-/// What the plan freezes about the agent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Agent {
-    pub kind: Kind,
-    /// As the user gave it, which may be an alias.
-    pub model: String,
-    pub effort: Option<String>,
-    /// For one run.
-    pub max_budget_usd: f64,
-}
+/// Every agent. The first is the default.
+const PROFILES: &[&Profile] = &[&claude::PROFILE, &command::PROFILE];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Claude,
-}
-
-impl Kind {
-    /// Whether this `--version` is from the agent itself, and not from a stand-in.
-    pub fn is_real(self, version: &str) -> bool {
-        match self {
-            Kind::Claude => version.contains(claude::SIGNATURE),
-        }
-    }
-
-    pub fn decoder(self) -> Box<dyn Decoder> {
-        match self {
-            Kind::Claude => Box::new(claude::StreamDecoder::default()),
-        }
-    }
-}
-
-/// One run to start.
-pub struct Run<'a> {
-    pub agent: &'a Agent,
-    /// The full name, once calibration has resolved it.
-    pub model: &'a str,
-    pub workspace: &'a Workspace,
-    /// Below the world's root.
-    pub cwd: &'a str,
-    pub prompt: &'a str,
-    /// The plugin's folder in the workspace, and whether the agent may change it.
-    pub plugin: Option<(&'a str, bool)>,
-    /// Whether the plugin's MCP servers start.
-    pub plugin_mcp: bool,
-    /// On for calibration, and for a task with instructions of its own.
-    pub instruction_files: bool,
-    pub staging: &'a Staging,
-}
-
-/// One question for the model, with no tools, plugin or instructions.
-pub struct Question<'a> {
-    pub model: &'a str,
-    pub max_budget_usd: f64,
-    pub workspace: &'a Workspace,
-    pub system: &'a str,
-    pub prompt: &'a str,
-}
-
-/// An agent that is installed and logged in.
+/// An agent that is installed and logged in. For one trial it is asked to `install` and `survey`, and
+/// then for a `launch` and a `postscript` at each turn.
 pub trait Driver: Send + Sync {
+    /// It has the profile's `signature` if this is the real agent.
     fn version(&self) -> &str;
 
     /// Whether runs share the user's own login, which weakens their isolation.
-    fn uses_login(&self) -> bool;
+    fn uses_login(&self) -> bool {
+        false
+    }
 
     /// Every credential that a run is given, as it is now.
     fn secrets(&self) -> Secrets;
 
     /// What must run outside the sandbox before a run can start, if anything, and where.
-    fn upkeep(&self) -> Result<Option<(Workspace, Launch)>>;
+    fn upkeep(&self) -> Result<Option<(Workspace, Launch)>> {
+        Ok(None)
+    }
 
-    fn launch(&self, run: &Run) -> Launch;
+    /// Puts its settings and the arm's skills in the fresh home.
+    fn install(&self, _run: &Run) -> Result<()> {
+        Ok(())
+    }
 
-    /// Its output is read like that of a run.
-    fn ask(&self, question: &Question) -> Launch;
+    /// A command that calls no model and shows what a run would load, if the run itself does not.
+    fn survey(&self, _run: &Run) -> Option<Launch> {
+        None
+    }
 
-    /// The file that the agent would take instructions from, if they were on.
-    fn instruction_file(&self) -> &'static str;
+    /// The lines that open the stream, for its own decoder. The error is why the survey was of no use.
+    fn preface(&self, _run: &Run, _survey: Option<&Captured>) -> Result<Vec<Value>, String> {
+        Ok(Vec::new())
+    }
 
-    /// Where a run leaves its transcripts, below its workspace.
-    fn transcript_folder(&self) -> &'static Path;
+    fn launch(&self, run: &Run, turn: &Turn) -> Launch;
+
+    /// Lines for its own decoder, with what the process left unsaid. The agent could write all that it left.
+    fn postscript(&self, _run: &Run, _turn: &Turn, _ending: &Ending) -> Vec<Value> {
+        Vec::new()
+    }
+
+    /// For an agent that holds a whole conversation in one process. Any other is launched again for each turn.
+    fn listener(&self) -> Option<&dyn Listener> {
+        None
+    }
+
+    /// For an agent with [`Feature::Judge`]. Its output is read like that of a run.
+    fn ask(&self, _question: &Question) -> Result<Launch> {
+        Err(Error::Internal("this agent cannot be asked a question".to_owned()))
+    }
+
+    /// As [`Driver::postscript`], after a question.
+    fn after_question(&self, _question: &Question, _ending: &Ending) -> Vec<Value> {
+        Vec::new()
+    }
+}
+
+/// What to write to the stdin of an agent that is waiting for its user.
+pub trait Listener: Sync {
+    fn say(&self, text: &str) -> String;
+
+    /// `answers` has one for each of the request's questions.
+    fn answer(&self, request: &Request, answers: &[String]) -> String;
+}
+
+/// A driver for each agent of a plan. The first is that of the plan's own.
+#[derive(Clone)]
+pub struct Drivers(pub Vec<(Agent, Arc<dyn Driver>)>);
+
+impl Drivers {
+    pub fn of(&self, agent: &Agent) -> Result<&Arc<dyn Driver>> {
+        let found = self.0.iter().find(|(other, _)| other.shares_driver_with(agent));
+        found.map(|(_, driver)| driver).ok_or_else(|| Error::Internal(format!("{agent} is not connected")))
+    }
+
+    pub fn use_login(&self) -> bool {
+        self.0.iter().any(|(_, driver)| driver.uses_login())
+    }
 }

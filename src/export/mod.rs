@@ -113,7 +113,7 @@ impl Export {
         let parts = Parts::read(&files, &tree.reader)?;
         let plugin = Plugin {
             name: name.to_owned(),
-            skills: skills.iter().map(|placed| placed.skill.clone()).collect(),
+            skills: skills.iter().map(|placed| placed.skill.placed_at(&placed.folder)).collect(),
             mcp_servers: parts.servers.keys().cloned().collect(),
         };
         Ok(Export {

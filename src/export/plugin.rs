@@ -1,6 +1,10 @@
 //! What an export offers the agent: a plugin's name and its skills.
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
+
+use super::layout::SKILLS;
 
 pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 /// The agent names a plugin with no manifest after its folder, so every arm's folder has this name.
@@ -23,6 +27,9 @@ pub struct Skill {
     pub alias: Option<String>,
     /// Whether a run that loaded it is sure to say so.
     pub announced: bool,
+    /// Its folder in the export, where that is not the usual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) elsewhere: Option<PathBuf>,
 }
 
 impl Plugin {
@@ -51,7 +58,18 @@ impl Skill {
             name: name.to_owned(),
             alias: value("name").filter(|alias| *alias != name).map(String::from),
             announced: value("user-invocable").is_none_or(|flag| flag == "true") && !has_key("paths:"),
+            elsewhere: None,
         }
+    }
+
+    /// In the export.
+    pub fn folder(&self) -> PathBuf {
+        self.elsewhere.clone().unwrap_or_else(|| Path::new(SKILLS).join(&self.name))
+    }
+
+    pub(super) fn placed_at(&self, folder: &Path) -> Skill {
+        let is_usual = folder == Path::new(SKILLS).join(&self.name);
+        Skill { elsewhere: (!is_usual).then(|| folder.to_owned()), ..self.clone() }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

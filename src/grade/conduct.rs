@@ -6,7 +6,7 @@ use crate::record::{Grade, Mark};
 use crate::secret::MASK;
 use crate::task::{RunRule, Task, ToolMatch};
 use crate::text::{count, one_line, some_of, usd};
-use crate::trace::{Call, Fate, Trace, skills_invoked};
+use crate::trace::{Call, Fate, Trace, is_same_skill, skills_invoked};
 
 /// One run, real or scripted. `None` is something that is not known.
 #[derive(Clone, Copy, Default)]
@@ -134,12 +134,6 @@ fn is(call: &Call, wanted: &ToolMatch) -> Option<bool> {
 fn shown(wanted: &ToolMatch) -> String {
     let input = wanted.input.as_ref().map(|pattern| format!(" with `{}`", one_line(pattern.as_str(), 100)));
     format!("{}{}", wanted.tool.as_deref().unwrap_or("any tool"), input.unwrap_or_default())
-}
-
-/// A bare name is that skill in any plugin.
-fn is_same_skill(a: &str, b: &str) -> bool {
-    let is_in_plugin = |full: &str, bare| full.split_once(':').is_some_and(|(_, name)| name == bare);
-    a == b || is_in_plugin(a, b) || is_in_plugin(b, a)
 }
 
 #[cfg(test)]

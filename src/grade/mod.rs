@@ -18,6 +18,7 @@ pub use self::state::GradeWorld;
 pub use self::validity::{Validity, model_id};
 pub use self::verifier::verify;
 
+use crate::driver::Agent;
 use crate::error::{Error, Result};
 use crate::fs::{self, Stored};
 use crate::id::TOOL;
@@ -26,7 +27,7 @@ use crate::process::{Cut, Interrupts, helper};
 use crate::record::{EXCERPT_CHARS, Evidence, Grade, Grades, Isolation, Mark, Outcome, Record, RunFacts};
 use crate::task::{Check, OutsideRule, Rule};
 use crate::text::head;
-use crate::trace::{Reader, Trace, Watch};
+use crate::trace::{Trace, Watch};
 use crate::world::{READ_DEADLINE, Snapshot, World};
 
 /// Answers every check, from a finished world and the run that led to it. `outside` has the answers
@@ -71,8 +72,8 @@ pub async fn checks(
 }
 
 /// Reads a stored stream. A missing one reads as an empty one.
-pub fn replay(stream: &Path, plan: &Plan, watch: &Watch) -> Trace {
-    let mut reader = Reader::new(plan.agent.kind.decoder(), watch.clone(), plan.limits.line_bytes);
+pub fn replay(stream: &Path, plan: &Plan, agent: &Agent, watch: &Watch) -> Trace {
+    let mut reader = agent.reader(watch.clone(), plan.limits.line_bytes);
     let _ = block_in_place(|| fs::stream(stream, |piece| reader.feed(piece)));
     reader.finish()
 }
@@ -179,9 +180,9 @@ pub async fn record(
         sandbox: plan.sandbox.as_str().to_owned(),
         checks: grades,
         cost_usd: trace.cost_usd(),
-        tokens: trace.finish.as_ref().and_then(|finish| finish.tokens),
+        tokens: trace.spent.tokens,
         turns: trace.turns,
-        continuations: trace.results.checked_sub(1),
+        continuations: trace.results.checked_sub(1 + trace.later_turns().count() as u32),
         seconds: aftermath.ending.seconds,
         // A death by signal is its negated number, as in version 1.
         exit_code: aftermath.ending.exit_code.or(aftermath.ending.signal.map(|signal| -signal)),
@@ -194,6 +195,7 @@ pub async fn record(
             evidence_version: Evidence::FORMAT,
             agent_version: start.agent_version.clone(),
             credential_in: aftermath.credential_in.clone(),
+            unknown_events: trace.unknown_events.iter().cloned().collect(),
         },
         canary: start.watch.canary.clone(),
         snapshot: start.snapshot.named_by(&task.checks),

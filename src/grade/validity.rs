@@ -8,6 +8,8 @@ use crate::record::{Aftermath, Expected, Installed, Outcome};
 use crate::text::{one_line, some_of};
 use crate::trace::{End, Fault, Limit, Session, Trace};
 
+const NOT_LOADED: &str = "check the front matter of each skill that the run did not load:";
+
 #[derive(Debug, Default)]
 pub struct Validity {
     pub outcome: Outcome,
@@ -28,7 +30,7 @@ impl Validity {
     ) -> Validity {
         let mut validity = Validity::default();
         validity.ending(trace, aftermath);
-        let finished = validity.outcome == Outcome::Graded;
+        let finished = validity.outcome == Outcome::Graded && aftermath.ending.cut != Some(Cut::Skill);
         trace.sessions.iter().for_each(|session| validity.loading(session, expected));
 
         let hook_is_wrong = hook_output.is_some_and(|text| {
@@ -56,7 +58,7 @@ impl Validity {
             ),
             (!aftermath.export_changes.is_empty(), "plugin_export_changed", &changed),
             (
-                finished && aftermath.transcripts.is_empty(),
+                finished && !expected.no_transcript && aftermath.transcripts.is_empty(),
                 "transcript_missing",
                 "the agent saved no transcript",
             ),
@@ -127,7 +129,21 @@ impl Validity {
         if let Some(file) = &aftermath.oversized_file {
             self.add(Outcome::Limit, "file_size_limit", &format!("{file} passed --max-file-size"));
         }
+        let unanswered = format!("no one answered: {}", trace.unanswered.as_deref().unwrap_or("a question"));
+        let stopped = match ending.cut {
+            Some(Cut::Turns) => {
+                Some((limit_reason(Limit::Turns), "the agent made more tool calls than max_turns"))
+            }
+            Some(Cut::Budget) => Some((limit_reason(Limit::Budget), "the run passed --max-budget-usd")),
+            Some(Cut::Question) => Some(("unanswered_question", &*unanswered)),
+            Some(Cut::Answers) => Some(("too_many_questions", "the agent kept asking, whatever it was told")),
+            _ => None,
+        };
+        stopped.into_iter().for_each(|(reason, cause)| self.add(Outcome::Limit, reason, cause));
+        // What an agent says as we stop it is no part of the trial.
+        let we_stopped = stopped.is_some() || ending.cut == Some(Cut::Skill);
         match &trace.finish {
+            _ if we_stopped => {}
             None => self.add(crash, "no_result", &crashed),
             Some(finish) => {
                 self.reasons.extend(finish.error.as_ref().map(|error| format!("error_result:{error}")));
@@ -140,20 +156,26 @@ impl Validity {
                 }
             }
         }
-        if trace.active_after_finish {
+        if trace.active_after_finish && !we_stopped {
             self.add(
                 Outcome::Limit,
                 "activity_after_last_result",
                 "the agent went on working after its last result",
             );
         }
-        if let Some(calls) = trace.broke_after_calls {
+        if let Some(calls) = trace.broke_after_calls.filter(|&calls| !we_stopped || calls < trace.calls.len())
+        {
             let outcome = match calls {
                 // A good run with a stray line before it acted: not the agent's failure, nor worth paying for twice.
                 0 if trace.is_complete() => Outcome::Contaminated,
                 _ => crash,
             };
-            self.add(outcome, "malformed_stream", "a line of the agent's output is not an event");
+            let why = trace.invalid_event.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+            self.add(
+                outcome,
+                "malformed_stream",
+                &format!("a line of the agent's output is not an event{why}"),
+            );
         }
         if trace.sessions.is_empty() {
             // Hooks run before the agent reports its start, and one that hangs belongs to the arm.
@@ -203,6 +225,12 @@ impl Validity {
             let loaded = names.chain(skills.iter().copied().filter(ours));
             return wrong("plugin_loaded_in_off_arm", "an arm with no plugin loaded", loaded.collect());
         };
+        if expected.loose_skills {
+            wrong("foreign_plugins", "the run also loaded", names.collect());
+            let missing =
+                plugin.skills.iter().filter(|skill| !skill.names().any(|name| skills.contains(&name)));
+            return wrong("skill_not_loaded", NOT_LOADED, missing.map(|skill| skill.name.as_str()).collect());
+        }
         wrong("foreign_plugins", "the run also loaded", names.filter(|name| *name != plugin.name).collect());
         let copies: Vec<_> = plugins.iter().filter(|found| found.name == plugin.name).collect();
         if !matches!(copies[..], [one] if Path::new(&one.path) == dir) {
@@ -218,11 +246,7 @@ impl Validity {
                 .any(|name| skills.contains(&format!("{}:{name}", plugin.name).as_str()))
         };
         let missing = plugin.skills.iter().filter(|skill| skill.announced && !skill.names().any(listed));
-        wrong(
-            "skill_not_loaded",
-            "check the front matter of each skill that the run did not load:",
-            missing.map(|skill| skill.name.as_str()).collect(),
-        );
+        wrong("skill_not_loaded", NOT_LOADED, missing.map(|skill| skill.name.as_str()).collect());
     }
 }
 

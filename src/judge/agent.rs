@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::{Failure, Response, prompt};
-use crate::driver::{Driver, Kind, Question};
+use crate::driver::{Agent, Driver, Question};
 use crate::error::Result;
 use crate::process::{self, Cut, Interrupts};
 use crate::text::one_line;
-use crate::trace::{End, Fault, Reader, Watch};
+use crate::trace::{End, Fault, Watch};
 use crate::world::{Host, Workspace};
 
 /// Far above what one answer costs, since the CLI throws away an answer that passes it.
@@ -16,7 +16,7 @@ const MAX_OUTPUT_BYTES: usize = 8 << 20;
 const UPKEEP_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn ask(
-    driver: &dyn Driver,
+    (agent, driver): (&Agent, &dyn Driver),
     host: &Host,
     model: &str,
     prompt: &str,
@@ -29,11 +29,15 @@ pub async fn ask(
     let question =
         Question { model, max_budget_usd: BUDGET_USD, workspace: &workspace, system: prompt::SYSTEM, prompt };
     let mut captured =
-        process::capture(&driver.ask(&question), timeout, MAX_OUTPUT_BYTES, &host.interrupts).await?;
+        process::capture(&driver.ask(&question)?, timeout, MAX_OUTPUT_BYTES, &host.interrupts).await?;
     let secrets = driver.secrets();
     captured.stderr.edit(|text| secrets.redact(text));
-    let mut reader = Reader::new(Kind::Claude.decoder(), Watch::default(), MAX_OUTPUT_BYTES as u64);
+    let price = agent.price.filter(|_| model == agent.model);
+    let mut reader = agent.reader(Watch::default(), MAX_OUTPUT_BYTES as u64).priced(price);
     reader.feed(&captured.stdout);
+    for line in driver.after_question(&question, &captured.ending) {
+        reader.feed(format!("\n{line}").as_bytes());
+    }
     let trace = reader.finish();
     // An answer is not redacted: it could only quote a credential that the task itself shows.
     let said = one_line(&secrets.redact(trace.reply().unwrap_or_default()), 200);

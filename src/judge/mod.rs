@@ -23,7 +23,7 @@ use self::endpoint::Endpoint;
 pub use self::endpoint::{Key, vet_url};
 pub use self::meter::{Halt, Meter};
 use self::reply::NoVote;
-use crate::driver::Driver;
+use crate::driver::{Agent, Driver};
 use crate::error::{Error, Result};
 use crate::id;
 use crate::plan::JudgeSettings;
@@ -39,7 +39,7 @@ pub struct Judge {
 }
 
 enum Line {
-    Agent(Arc<dyn Driver>),
+    Agent(Agent, Arc<dyn Driver>),
     Endpoint(Endpoint),
 }
 
@@ -80,13 +80,13 @@ impl Judge {
     pub async fn connect(
         settings: JudgeSettings,
         key: Option<Key>,
-        driver: Option<Arc<dyn Driver>>,
+        driver: Option<(Agent, Arc<dyn Driver>)>,
         host: &Host,
         meter: Meter,
     ) -> Result<Judge> {
         let line = match (&settings.url, driver) {
             (Some(url), _) => Line::Endpoint(Endpoint::connect(url, &settings, key, &host.interrupts).await?),
-            (None, Some(driver)) => Line::Agent(driver),
+            (None, Some((agent, driver))) => Line::Agent(agent, driver),
             (None, None) => return Err(Error::Internal("the judge has no agent to ask".to_owned())),
         };
         Ok(Judge { settings, line, host: host.clone(), meter })
@@ -164,9 +164,9 @@ impl Judge {
         });
         save(answers, Some(&prompt))?;
         let Response { text, cost_usd } = match &self.line {
-            Line::Agent(driver) => {
+            Line::Agent(agent, driver) => {
                 let timeout = Duration::from_secs(settings.timeout_seconds.into());
-                agent::ask(&**driver, &self.host, &settings.model, &prompt, timeout).await?
+                agent::ask((agent, &**driver), &self.host, &settings.model, &prompt, timeout).await?
             }
             Line::Endpoint(endpoint) => {
                 endpoint.ask(prompt, prompt::schema(open), &self.host.interrupts).await?

@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{JudgeSettings, Plan, Runner, judge};
 use crate::design::{Design, Gate, Stopping};
+use crate::driver::Agent;
 use crate::error::{Error, Result, refuse};
 use crate::id;
 use crate::task::{Check, Task};
 use crate::text::{some_of, usd};
+use crate::trace::Price;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Amendment {
@@ -56,6 +58,11 @@ pub enum Change {
         from: JudgeSettings,
         to: JudgeSettings,
     },
+    Price {
+        model: String,
+        from: Option<Price>,
+        to: Price,
+    },
     /// What `--allow-read` and `--pass-env` name.
     Reach {
         from: Vec<String>,
@@ -82,6 +89,10 @@ impl fmt::Display for Change {
             }
             Change::Judge { from, to } => {
                 write!(f, "the judge changed: {}", judge::differences(from, to).join(", "))
+            }
+            Change::Price { model, from, to } => {
+                let from = from.map_or("unknown".to_owned(), |price| price.to_string());
+                write!(f, "the price of {model} changed from {from} to {to}")
             }
             Change::Target { to } => write!(f, "target changed to {}", some_of(to)),
             Change::NoEarlyStop => write!(f, "every planned trial is to run, with no early stop"),
@@ -114,6 +125,10 @@ impl Plan {
     /// that forgetting a flag lifts no cap.
     pub fn amend_to(&mut self, wanted: Plan) -> Result<()> {
         self.add_rounds(|task| wanted.task(&task.id).map_or(0, |task| task.samples));
+        self.equip(None, &wanted.agent);
+        for (name, agent) in wanted.arms.iter().filter_map(|arm| Some((&arm.name, arm.agent.as_ref()?))) {
+            self.equip(Some(name), agent);
+        }
         self.scoring = wanted.scoring.or(self.scoring);
         self.correct_checks(&wanted.tasks)?;
         self.set_design(wanted.design)?;
@@ -130,6 +145,19 @@ impl Plan {
                 .and_then(|other| other.export.clone());
         }
         Ok(())
+    }
+
+    /// Takes from `wanted` what is no part of a trial: where the agent is installed, and any price.
+    /// `None` is the plan's own agent.
+    pub fn equip(&mut self, arm: Option<&str>, wanted: &Agent) {
+        let own =
+            self.arms.iter_mut().find(|other| Some(&*other.name) == arm).and_then(|arm| arm.agent.as_mut());
+        let agent = own.unwrap_or(&mut self.agent);
+        agent.command.clone_from(&wanted.command);
+        if let Some(to) = wanted.price.filter(|&to| Some(to) != agent.price) {
+            let change = Change::Price { model: agent.model.clone(), from: agent.price.replace(to), to };
+            self.log(change);
+        }
     }
 
     /// Sets every task's rounds. To drop rounds once their results are known would be to choose the result.
@@ -269,7 +297,11 @@ impl Plan {
     pub fn differences(&self, other: &Plan) -> Vec<String> {
         let (ours, theirs) = (&self.agent, &other.agent);
         let settings = [
-            ("the agent", ours.kind == theirs.kind && self.simulated == other.simulated),
+            (
+                "the agent",
+                (ours.kind, ours.identity()) == (theirs.kind, theirs.identity())
+                    && self.simulated == other.simulated,
+            ),
             ("--model", ours.model == theirs.model),
             ("--effort", ours.effort == theirs.effort),
             ("--max-budget-usd", ours.max_budget_usd == theirs.max_budget_usd),

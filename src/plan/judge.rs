@@ -6,15 +6,16 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
+use crate::driver::Kind;
 use crate::task::{Check, Criterion, OutsideRule, Rule, Task};
 use crate::text::usd;
+use crate::trace::Price;
 
 /// With more criteria than this in one call, a model is apt to skip some.
 pub const MAX_IN_ONE_CALL: usize = 20;
-const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 const DEFAULT_CAP_USD: f64 = 20.0;
 /// A guess at the agent's prices, for a call that has yet to be made or never said what it cost.
-const ASSUMED_PRICE: Price = Price { input: 3.0, output: 15.0 };
+const ASSUMED_PRICE: Price = Price { input: 3.0, output: 15.0, cached: None };
 /// Of an answer to one criterion, for such a guess.
 const ANSWER_TOKENS: usize = 150;
 
@@ -33,23 +34,10 @@ pub struct JudgeSettings {
     pub max_usd: f64,
 }
 
-/// Dollars for a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-}
-
-impl Price {
-    pub fn of(self, input_tokens: f64, output_tokens: f64) -> f64 {
-        (self.input * input_tokens + self.output * output_tokens) / 1e6
-    }
-}
-
 impl Default for JudgeSettings {
     fn default() -> Self {
         JudgeSettings {
-            model: DEFAULT_MODEL.to_owned(),
+            model: Kind::default().judge_model.unwrap_or_default().to_owned(),
             url: None,
             price: None,
             votes: 1,
@@ -111,7 +99,7 @@ pub(super) fn differences(from: &JudgeSettings, to: &JudgeSettings) -> Vec<Strin
         [
             ("--judge-model", judge.model.clone()),
             ("--judge-url", judge.url.clone().unwrap_or("agent".to_owned())),
-            ("--judge-price", judge.price.map_or("none".to_owned(), |p| format!("{},{}", p.input, p.output))),
+            ("--judge-price", judge.price.map_or("none".to_owned(), |price| price.to_string())),
             ("--judge-votes", judge.votes.to_string()),
             ("--judge-input-kb", judge.input_kb.to_string()),
             ("--judge-timeout", judge.timeout_seconds.to_string()),
@@ -134,7 +122,12 @@ impl Plan {
     /// `None` if no check needs one.
     pub fn judge_in_use(&self) -> Option<JudgeSettings> {
         let needed = self.tasks.iter().any(|task| criteria(task).next().is_some());
-        needed.then(|| self.judge.clone().unwrap_or_default())
+        needed.then(|| self.judge.clone().unwrap_or_else(|| self.default_judge()))
+    }
+
+    pub fn default_judge(&self) -> JudgeSettings {
+        let model = self.agent.kind.judge_model.unwrap_or(&self.agent.model).to_owned();
+        JudgeSettings { model, ..JudgeSettings::default() }
     }
 
     pub fn has_verifiers(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The plan: everything about a batch that is decided before its first run.
 
+mod agents;
 mod amend;
 mod judge;
 mod pairs;
@@ -12,8 +13,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use self::amend::{Amendment, Change};
+<<<<<<< HEAD
 pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, Price, criteria};
 pub use self::pairs::Pair;
+=======
+pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, criteria};
+>>>>>>> ef2abe2 (Put each agent behind one interface)
 use crate::design::Design;
 use crate::driver::Agent;
 use crate::export::{Export, Plugin};
@@ -80,6 +85,9 @@ pub struct Arm {
     pub name: String,
     /// `None` is no plugin at all.
     pub export: Option<Frozen>,
+    /// `None` is the plan's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Agent>,
 }
 
 /// Which export an arm has.
@@ -91,6 +99,9 @@ pub struct Frozen {
     pub commit: Option<String>,
     pub digest: String,
     pub plugin: Plugin,
+    /// Whether it has more than skills.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_parts: bool,
 }
 
 /// How the batch was last run. `--resume` starts from these, and they may change freely.
@@ -120,7 +131,7 @@ impl Default for Runner {
 
 impl Arm {
     pub fn off() -> Arm {
-        Arm { name: OFF.to_owned(), export: None }
+        Arm { name: OFF.to_owned(), export: None, agent: None }
     }
 
     pub fn with(name: &str, reference: &str, export: &Export) -> Arm {
@@ -129,8 +140,9 @@ impl Arm {
             commit: export.source.commit.clone(),
             digest: export.manifest.digest(),
             plugin: export.plugin.clone(),
+            has_parts: export.parts.any,
         };
-        Arm { name: name.to_owned(), export: Some(frozen) }
+        Arm { name: name.to_owned(), export: Some(frozen), agent: None }
     }
 
     /// Version 1's name for the arm.
@@ -187,7 +199,7 @@ impl Plan {
         let arms: BTreeMap<_, _> = self.arms.iter().map(|arm| (&arm.name, arm.digest())).collect();
         let tasks: BTreeMap<_, _> =
             self.tasks.iter().map(|t| (&t.id, (&t.prompt, &t.setup, &t.cwd, t.timeout_seconds))).collect();
-        let Agent { kind, model, effort, max_budget_usd } = &self.agent;
+        let Agent { kind, model, effort, max_budget_usd, .. } = &self.agent;
         let mut recipe =
             json!([arms, tasks, kind, model, effort, max_budget_usd.to_string(), self.sandbox]).to_string();
         // A setting counts only once it leaves its default, so that adding one changes no hash.
@@ -199,6 +211,13 @@ impl Plan {
         if !staged.is_empty() || self.plugin_mcp {
             recipe += &json!([staged, self.plugin_mcp]).to_string();
         }
+        let others = self.arms.iter().filter_map(|arm| Some((&arm.name, arm.agent.as_ref()?)));
+        let others: BTreeMap<_, _> = others
+            .map(|(name, agent)| (name, (agent.kind, &agent.model, &agent.effort, agent.identity())))
+            .collect();
+        if !others.is_empty() || self.agent.identity().is_some() {
+            recipe += &json!([others, self.agent.identity()]).to_string();
+        }
         sha256(recipe)
     }
 
@@ -207,6 +226,10 @@ impl Plan {
         let mut recipe = json!([task.checks, self.expect_hook_output]).to_string();
         if criteria(task).next().is_some() {
             recipe += &json!([self.judge.clone().unwrap_or_default().grading(), task.reference]).to_string();
+        }
+        let prices: Vec<_> = self.arms.iter().map(|arm| self.agent_of(Some(&arm.name)).price).collect();
+        if prices.iter().any(Option::is_some) {
+            recipe += &json!(prices).to_string();
         }
         sha256(recipe)
     }
@@ -226,7 +249,7 @@ impl Plan {
 
     /// What would make the results mean less than they seem to, known before any run.
     pub fn warnings(&self) -> Vec<String> {
-        self.noise_warning().into_iter().chain(self.prompt_warnings()).collect()
+        self.noise_warning().into_iter().chain(self.prompt_warnings()).chain(self.agent_warnings()).collect()
     }
 
     pub fn noise_warning(&self) -> Option<String> {
@@ -241,10 +264,5 @@ impl Plan {
             let (id, command) = (&task.id, task.slash_command()?);
             Some(format!("the prompt of {id} starts with /{command}; unless that command is built in, the off arm lacks it"))
         })
-    }
-
-    /// Whether a run with this `agent_version` was by neither the real agent nor the demo's.
-    pub fn is_stand_in(&self, agent_version: &str) -> bool {
-        !self.simulated && !self.agent.kind.is_real(agent_version)
     }
 }

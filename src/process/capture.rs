@@ -53,12 +53,12 @@ impl Captured {
 }
 
 impl Sink for Captured {
-    fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<()> {
+    fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<Cut> {
         self.stdout.extend(&bytes[..bytes.len().min(self.stdout_limit - self.stdout.len())]);
         ControlFlow::Continue(())
     }
 
-    fn stderr(&mut self, bytes: &[u8]) -> ControlFlow<()> {
+    fn stderr(&mut self, bytes: &[u8]) -> ControlFlow<Cut> {
         self.stderr.push(bytes);
         ControlFlow::Continue(())
     }

@@ -8,6 +8,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -30,6 +31,8 @@ const COUNT_EVERY: Duration = Duration::from_millis(100);
 /// To the keeper, after the [`Launch`]. The end of the channel means `Kill`.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Order {
+    Write(String),
+    CloseStdin,
     Interrupt,
     Pause,
     Resume,
@@ -68,9 +71,11 @@ impl Kept {
         }
     }
 
-    fn obey(&self, orders: impl Iterator<Item = io::Result<String>>) {
+    fn obey(&self, orders: impl Iterator<Item = io::Result<String>>, mut stdin: Option<Sender<String>>) {
         for order in orders.map_while(|line| serde_json::from_str(&line.ok()?).ok()) {
             match order {
+                Order::Write(text) => _ = stdin.as_ref().map(|stdin| stdin.send(text)),
+                Order::CloseStdin => stdin = None,
                 Order::Interrupt => self.send(Signal::SIGINT, false),
                 Order::Pause => self.send(Signal::SIGSTOP, true),
                 Order::Resume => self.send(Signal::SIGCONT, true),
@@ -123,13 +128,13 @@ fn keep(mut channel: &UnixStream) -> io::Result<Report> {
     let held = launch.hold.as_ref().and_then(|folder| std::fs::File::open(folder).ok());
     held.iter().for_each(|folder| _ = fs2::FileExt::try_lock_shared(folder));
     let limit = launch.limits.processes as usize;
-    let program = spawn::start(launch)?;
+    let (program, stdin) = spawn::start(launch)?;
     let _ = channel.write_all(&encode(&Report::Started { pid: program.as_raw() })?);
 
     let kept = Arc::new(Kept { program: Mutex::new(Some(program)), crowded: AtomicBool::new(false) });
     let (obeying, counting) = (Arc::clone(&kept), Arc::clone(&kept));
     let threads = thread::Builder::new()
-        .spawn(move || obeying.obey(orders))
+        .spawn(move || obeying.obey(orders, stdin))
         .and(thread::Builder::new().spawn(move || counting.count(limit)));
     if threads.is_err() {
         kept.send(Signal::SIGKILL, false);

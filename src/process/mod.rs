@@ -57,6 +57,8 @@ pub struct Launch {
     pub cwd: OsString,
     pub env: Env,
     pub stdin: String,
+    /// Whether stdin stays open after that, for what its [`Sink`] has to say.
+    pub listens: bool,
     /// Handed over in a pipe, and so in no environment.
     pub secret: Option<String>,
     pub confinement: Confinement,
@@ -71,10 +73,20 @@ pub struct Launch {
 pub enum Cut {
     Timeout,
     Interrupt,
-    /// Its [`Sink`] would take no more.
+    /// It printed too much.
     Output,
     /// It had too many processes.
     Processes,
+    /// It started the skill that the trial was waiting for.
+    Skill,
+    /// It went past `max_turns`, which it does not keep to by itself.
+    Turns,
+    /// The same, of its budget.
+    Budget,
+    /// It asked what no one answered.
+    Question,
+    /// It never stopped asking.
+    Answers,
 }
 
 /// How a process ended.
@@ -100,6 +112,9 @@ impl Ending {
             (Some(Cut::Interrupt), ..) => "was interrupted".to_owned(),
             (Some(Cut::Output), ..) => "printed too much".to_owned(),
             (Some(Cut::Processes), ..) => "started too many processes".to_owned(),
+            (Some(Cut::Skill | Cut::Turns | Cut::Budget | Cut::Question | Cut::Answers), ..) => {
+                "was stopped".to_owned()
+            }
             (None, Some(code), _) => format!("exited with {code}"),
             (None, None, Some(signal)) => format!("was killed by signal {signal}"),
             (None, None, None) => "ended in an unknown way".to_owned(),
@@ -109,11 +124,24 @@ impl Ending {
 
 /// Takes a process's output as it arrives. `Break` ends the process.
 pub trait Sink {
-    fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<()>;
-    fn stderr(&mut self, bytes: &[u8]) -> ControlFlow<()>;
+    fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<Cut>;
+    fn stderr(&mut self, bytes: &[u8]) -> ControlFlow<Cut>;
 
     /// Told just before the process is signalled.
     fn cut(&mut self, _why: Cut) {}
+
+    /// Asked after each piece of stdout, until it gives nothing. The time that it takes is not the process's.
+    fn respond(&mut self) -> impl Future<Output = Option<Input>> + Send {
+        async { None }
+    }
+}
+
+/// For a process that [`Launch::listens`].
+pub enum Input {
+    Text(String),
+    /// Closes its stdin.
+    End,
+    Stop(Cut),
 }
 
 /// Runs `launch` until it and all its descendants are gone.
@@ -165,15 +193,11 @@ async fn supervise(
         tokio::select! {
             read = stdout.read(&mut out), if out_open => match read? {
                 0 => out_open = false,
-                n => if sink.stdout(&out[..n]).is_break() && phase == Phase::Running {
-                    escalate = Some(Cut::Output);
-                },
+                n => escalate = sink.stdout(&out[..n]).break_value().filter(|_| phase == Phase::Running),
             },
             read = stderr.read(&mut err), if err_open => match read? {
                 0 => err_open = false,
-                n => if sink.stderr(&err[..n]).is_break() && phase == Phase::Running {
-                    escalate = Some(Cut::Output);
-                },
+                n => escalate = sink.stderr(&err[..n]).break_value().filter(|_| phase == Phase::Running),
             },
             line = reports.next_line(), if phase != Phase::Draining => {
                 match line.ok().flatten().and_then(|line| serde_json::from_str(&line).ok()) {
@@ -199,6 +223,17 @@ async fn supervise(
             () = interrupts.reach(1), if phase == Phase::Running => escalate = Some(Cut::Interrupt),
             () = interrupts.reach(2), if phase == Phase::Interrupted => escalate = Some(Cut::Interrupt),
             () = tokio::time::sleep(wait) => {}
+        }
+        while launch.listens && phase == Phase::Running && escalate.is_none() {
+            clock.read();
+            let input = sink.respond().await;
+            clock.skip();
+            match input {
+                Some(Input::Text(text)) => _ = orders.write_all(&keeper::encode(&Order::Write(text))?).await,
+                Some(Input::End) => _ = orders.write_all(&keeper::encode(&Order::CloseStdin)?).await,
+                Some(Input::Stop(cut)) => escalate = Some(cut),
+                None => break,
+            }
         }
         // With every writer gone the pipes are certain to close, however slow this machine is.
         if ending.cleanup_confirmed {

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::mpsc::{Sender, channel};
 
 use nix::libc;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -21,8 +22,9 @@ pub fn lower(resource: Resource, to: u64) -> io::Result<()> {
     Ok(setrlimit(resource, to, to)?)
 }
 
+/// If the program listens, its stdin stays open until the sender is dropped.
 #[expect(unsafe_code, reason = "there is no safe way to act between fork and exec")]
-pub fn start(launch: Launch) -> io::Result<Pid> {
+pub fn start(launch: Launch) -> io::Result<(Pid, Option<Sender<String>>)> {
     let mut command = Command::new(&launch.program);
     if let Confinement::Seatbelt(profile) = &launch.confinement {
         command = Command::new("/usr/bin/sandbox-exec");
@@ -76,11 +78,13 @@ pub fn start(launch: Launch) -> io::Result<Pid> {
     };
     // SAFETY: the keeper has one thread until this returns, so the child inherits no held lock.
     let mut child = unsafe { command.pre_exec(prepare) }.spawn()?;
+    let (sender, more) = channel();
     if let Some(mut stdin) = child.stdin.take() {
         // On a thread, because the program may never read it.
-        std::thread::spawn(move || stdin.write_all(launch.stdin.as_bytes()));
+        let mut texts = std::iter::once(launch.stdin).chain(more);
+        std::thread::spawn(move || texts.try_for_each(|text| stdin.write_all(text.as_bytes())));
     }
-    Ok(Pid::from_raw(child.id().cast_signed()))
+    Ok((Pid::from_raw(child.id().cast_signed()), launch.listens.then_some(sender)))
 }
 
 /// Once read, the secret is nowhere that a command could find it.

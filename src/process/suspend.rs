@@ -28,6 +28,11 @@ impl Clock {
         self.ran += (self.read_at - before).min(Self::TICK * 2);
         self.ran
     }
+
+    /// Leaves out the time since it was last read.
+    pub fn skip(&mut self) {
+        self.read_at = Instant::now();
+    }
 }
 
 /// The channel to every keeper at work.

@@ -36,6 +36,9 @@ pub struct Underway {
     pub fingerprint: String,
     /// Set once the run is cut short, and again once the agent is gone.
     pub ending: Option<Ending>,
+    /// Whether more may follow the agent's last word: another turn, or a postscript.
+    #[serde(default)]
+    pub open_ended: bool,
 }
 
 impl Stored for Underway {
@@ -64,6 +67,12 @@ pub struct Expected {
     pub plugin: Option<Installed>,
     /// The skills of the other arms, for an arm with no plugin.
     pub absent_skills: Vec<String>,
+    /// Whether the agent was given the skills one by one, and no plugin.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub loose_skills: bool,
+    /// Whether the agent is one that saves none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_transcript: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -43,6 +43,9 @@ impl Stored for Attempt {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Calibration {
     pub fired: bool,
+    /// Whether the agent is one that need not read instruction files, so that trials may start anyway.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waived: bool,
     pub canary: String,
     pub agent_version: Option<String>,
     /// What the plan's model resolved to. Every trial must agree.
@@ -52,6 +55,13 @@ pub struct Calibration {
     /// `None` if it did not fire: that run is among the attempts.
     pub cost_usd: Option<f64>,
     pub result_excerpt: Option<String>,
+}
+
+impl Calibration {
+    /// Whether trials may start.
+    pub fn passed(&self) -> bool {
+        self.fired || self.waived
+    }
 }
 
 impl Stored for Calibration {
@@ -81,42 +91,52 @@ pub struct Spend {
     pub usd: f64,
     /// Runs that ended without saying what they cost.
     pub unknown_runs: usize,
+    /// Those among them whose agent would have said, had they ended well.
+    #[serde(skip)]
+    pub held_runs: usize,
     /// Apart from `usd`. `None` if the judge was never called.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub judge: Option<JudgeSpend>,
 }
 
 impl Spend {
-    pub fn add(&mut self, cost_usd: Option<f64>) {
-        match cost_usd {
-            Some(cost) => self.usd += cost,
-            None => self.unknown_runs += 1,
-        }
+    pub fn add(&mut self, cost_usd: Option<f64>, metered: bool) {
+        self.usd += cost_usd.unwrap_or(0.0);
+        self.unknown_runs += usize::from(cost_usd.is_none());
+        self.held_runs += usize::from(cost_usd.is_none() && metered);
     }
 
-    pub fn add_attempt(&mut self, attempt: &Attempt) {
+    pub fn add_attempt(&mut self, attempt: &Attempt, metered: bool) {
         if attempt.reached_model || attempt.cost_usd.is_some() {
-            self.add(attempt.cost_usd);
+            self.add(attempt.cost_usd, metered);
         }
     }
 
     /// What to hold against a cap for the agent: a run of unknown cost may have spent its whole budget.
     pub fn at_most(&self, max_budget_usd: f64) -> f64 {
-        self.usd + self.unknown_runs as f64 * max_budget_usd
+        self.usd + self.held_runs as f64 * max_budget_usd
     }
 }
 
 impl Ledger {
     /// The calibration, if trials may start.
     pub fn calibrated(&self) -> Option<&Calibration> {
-        self.calibration.as_ref().filter(|calibration| calibration.fired)
+        self.calibration.as_ref().filter(|calibration| calibration.passed())
     }
 
-    pub fn spend(&self) -> Spend {
+    /// `is_metered` is asked of each run's arm.
+    pub fn spend(&self, is_metered: impl Fn(Option<&str>) -> bool) -> Spend {
         let mut spend = Spend { judge: Some(self.judge).filter(|judge| judge.calls > 0), ..Spend::default() };
-        self.calibrated().into_iter().for_each(|calibration| spend.add(calibration.cost_usd));
-        self.records.iter().chain(&self.owed).for_each(|record| spend.add(record.cost_usd));
-        self.attempts.iter().for_each(|attempt| spend.add_attempt(attempt));
+        self.calibrated()
+            .into_iter()
+            .for_each(|calibration| spend.add(calibration.cost_usd, is_metered(None)));
+        self.records
+            .iter()
+            .chain(&self.owed)
+            .for_each(|record| spend.add(record.cost_usd, is_metered(Some(&record.trial.arm))));
+        self.attempts
+            .iter()
+            .for_each(|attempt| spend.add_attempt(attempt, is_metered(attempt.arm.as_deref())));
         spend
     }
 }

@@ -147,6 +147,9 @@ pub struct RunFacts {
     pub evidence_version: u32,
     pub agent_version: String,
     pub credential_in: Option<String>,
+    /// The types of event that the driver did not know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unknown_events: Vec<String>,
 }
 
 impl Record {

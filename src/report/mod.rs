@@ -181,10 +181,18 @@ impl Results {
             warnings.push(format!("the agent changed during the batch: {}", versions.join(", ")));
         }
         if versions.iter().any(|version| self.plan.is_stand_in(version)) {
-            warnings.push(
-                "the agent did not call itself Claude Code; if it is a stand-in, these figures are simulated"
-                    .into(),
-            );
+            warnings.push(format!(
+                "the agent did not call itself {}; if it is a stand-in, these figures are simulated",
+                self.plan.agent.kind.title
+            ));
+        }
+        let unknown = self.ledger.records.iter().flat_map(|record| &record.run.unknown_events);
+        let unknown: Vec<_> = unknown.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        if !unknown.is_empty() {
+            warnings.push(format!(
+                "the agent sent events of unknown types, which no check could see: {}",
+                some_of(&unknown)
+            ));
         }
         let late = [
             ("checks were", self.analysis.checks_changed),

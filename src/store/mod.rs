@@ -139,7 +139,7 @@ impl Store {
 
     /// The calibration, if it fired and trials may start.
     pub fn calibrated(&self) -> Result<Option<Calibration>> {
-        Ok(fs::load::<Calibration>(&self.calibration())?.filter(|calibration| calibration.fired))
+        Ok(fs::load::<Calibration>(&self.calibration())?.filter(|calibration| calibration.passed()))
     }
 
     pub fn calibration_run(&self) -> RunFolder {

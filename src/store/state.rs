@@ -104,8 +104,11 @@ impl State {
     /// another program, or a smoke run, gets a folder of its own.
     pub fn batch(&self, plan: &Plan, smoke: bool) -> PathBuf {
         let program = Some(&plan.runner.program).filter(|program| **program != Runner::default().program);
-        let program =
-            program.map(|program| format!("-{}", head(&sha256(program.as_os_str().as_encoded_bytes()), 4)));
+        let commands = plan.commands().concat().join(" ");
+        let named =
+            [program.map_or(&[][..], |path| path.as_os_str().as_encoded_bytes()), commands.as_bytes()]
+                .concat();
+        let program = (!named.is_empty()).then(|| format!("-{}", head(&sha256(named), 4)));
         self.0.join(format!(
             "{}{}{}",
             short(&plan.hash),
@@ -119,7 +122,10 @@ impl State {
         let Runner { program, pass_env, allow_read, use_login, .. } = &plan.runner;
         let url = plan.judge.as_ref().and_then(|judge| judge.url.as_ref());
         let about = (batch, &plan.hash, &plan.created_at, program, pass_env, allow_read, use_login, url);
-        Some(State::root()?.join("own").join(sha256(serde_json::to_string(&about).ok()?)))
+        let commands = plan.commands().into_iter().map(|words| serde_json::to_string(words).ok());
+        let about: Option<String> =
+            [serde_json::to_string(&about).ok()].into_iter().chain(commands).collect();
+        Some(State::root()?.join("own").join(sha256(about?)))
     }
 
     /// Notes that this user has run the batch as its plan now stands.

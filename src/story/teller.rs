@@ -109,8 +109,9 @@ impl Teller {
     }
 
     fn add_steps(&self, story: &mut Story, evidence: &Evidence, veil: &Veil) {
-        let trace =
-            grade::replay(&self.store.trial(&evidence.trial).stream(), &self.plan, &evidence.start.watch);
+        let (stream, agent) =
+            (self.store.trial(&evidence.trial).stream(), self.plan.agent_of(Some(&evidence.trial.arm)));
+        let trace = grade::replay(&stream, &self.plan, agent, &evidence.start.watch);
         if trace.sha256 != evidence.aftermath.stream_sha256 {
             return story
                 .notes

@@ -1,6 +1,7 @@
 //! Tasks: a prompt, a world and checks. Every file format is read into this one model.
 
 mod check;
+mod conversation;
 mod document;
 mod origin;
 mod suite;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::check::*;
+pub use self::conversation::{Answer, Conversation};
 pub use self::origin::{Origin, Sourced};
 pub use self::suite::{is_task_file, load, parse, select, vet_ids};
 
@@ -73,6 +75,11 @@ pub struct Staging {
     pub system_prompt: Option<String>,
     /// Every name starts with `EVAL_`.
     pub env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub conversation: Conversation,
+    /// The run is stopped, and graded, once one of these has started.
+    #[serde(skip_serializing_if = "is_default")]
+    pub until_skills: Vec<String>,
 }
 
 /// A file that a task brings with it. The plan holds a copy.

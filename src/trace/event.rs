@@ -1,8 +1,8 @@
 //! What an agent's output says, in terms that fit any agent.
 
-use serde::{Deserialize, Serialize};
+use super::{Request, Spent, Tokens};
 
-/// Turns the lines of one run into events.
+/// Turns the lines of one run into events. It reads all the turns of a conversation.
 pub trait Decoder: Send {
     fn decode(&mut self, line: &[u8]) -> Vec<Event>;
 }
@@ -10,6 +10,8 @@ pub trait Decoder: Send {
 #[derive(Debug)]
 pub enum Event {
     Started(Session),
+    /// The id by which a later turn can go on with this conversation.
+    Thread(String),
     HookStarted,
     HookEnded(Hook),
     /// The model said something, or was given something.
@@ -36,7 +38,14 @@ pub enum Event {
     /// A request to the model failed, and the agent will try it again.
     Retrying(Fault),
     Usage(Usage),
+    /// In the whole run so far, for an agent that says so before it has finished.
+    Spent(Spent),
+    Request(Request),
     Finished(Finish),
+    /// A type of event that the driver does not know.
+    Unknown(String),
+    /// An event of a known type that lacks something, and what.
+    Invalid(String),
     /// Text that is no event, and holds no part of one.
     Noise,
     /// A damaged event.
@@ -54,6 +63,14 @@ pub struct Session {
     pub plugin_errors: Vec<String>,
     pub skills: Option<Vec<String>>,
     pub mcp_servers: Option<Vec<String>>,
+}
+
+impl Session {
+    /// Of an agent that is given skills, and no plugin.
+    pub fn of_skills(model: String, skills: Vec<String>) -> Session {
+        let (plugins, mcp_servers) = (Some(Vec::new()), Some(Vec::new()));
+        Session { model: Some(model), plugins, plugin_errors: Vec::new(), skills: Some(skills), mcp_servers }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -139,19 +156,4 @@ pub enum Fault {
     RateLimit,
     /// Overload, the network, or any other refused request.
     Service,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tokens {
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: Option<u64>,
-    pub cache_write: Option<u64>,
-}
-
-impl Tokens {
-    pub fn total(self) -> u64 {
-        let all = [self.input, self.output].into_iter().chain(self.cache_read).chain(self.cache_write);
-        all.fold(0, u64::saturating_add)
-    }
 }

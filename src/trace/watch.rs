@@ -1,5 +1,6 @@
 //! Signs that an agent saw, or went looking for, something outside its trial.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -21,6 +22,9 @@ pub struct Watch {
     pub guarded: Vec<PathBuf>,
     /// The folder with the trial's world, home and plugin.
     pub own: PathBuf,
+    /// The folder of each skill that the agent knows by another name, which checks do not use.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub aliases: BTreeMap<String, String>,
 }
 
 fn ends_path(c: char) -> bool {

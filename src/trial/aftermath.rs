@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::Context;
+use crate::driver::Agent;
 use crate::error::{IoContext, Result};
 use crate::export::{self, Manifest};
 use crate::fs;
@@ -23,6 +24,7 @@ const MAX_SEARCHED_BYTES: u64 = 64 << 20;
 const SEARCH_TIME: Duration = Duration::from_secs(10);
 
 pub struct Remains<'a> {
+    pub agent: &'a Agent,
     pub workspace: &'a Workspace,
     pub folder: &'a RunFolder,
     pub manifest: Option<&'a Manifest>,
@@ -36,7 +38,7 @@ pub struct Remains<'a> {
 /// Moves the world and the transcripts to the run's folder, and notes what the agent did to the
 /// rest. If a crash cuts this short, it can be done again.
 pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
-    let Remains { workspace, folder, manifest, ending, trace, stderr, secrets } = remains;
+    let Remains { agent, workspace, folder, manifest, ending, trace, stderr, secrets } = remains;
     let (plan, known, secrets) = (&context.plan, secrets.is_some(), secrets.unwrap_or_default());
     match workspace.real_folder(Path::new("world")) {
         Some(world) => std::fs::rename(&world, folder.world()).at("move", &world)?,
@@ -44,7 +46,7 @@ pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
         None => fs::create_dir(&folder.world())?,
     }
     let world = World { root: folder.world(), seen_at: workspace.world().seen_at };
-    let saved = match workspace.real_folder(context.driver.transcript_folder()) {
+    let saved = match agent.kind.transcripts.and_then(|folder| workspace.real_folder(Path::new(folder))) {
         Some(_) if !known => withhold_transcripts(folder)?,
         Some(from) => copy_transcripts(&from, folder, &secrets, plan.limits.stream_bytes)?,
         None => Vec::new(),

@@ -5,18 +5,21 @@
 //! | It has | The run is |
 //! |---|---|
 //! | no such file | set aside, if it left a stream |
-//! | no `ending` | kept if the stream ends with the agent's last word, and otherwise set aside |
+//! | no `ending` | kept if the stream ends with the agent's last word and nothing was to follow, and otherwise set aside |
 //! | an `ending` | kept; from then on the workspace is spared until the evidence is written |
 
 use std::path::Path;
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::task::block_in_place;
 
 use super::aftermath::{self, Remains};
+use super::converse::Conversation;
 use super::recorder::Recorder;
-use super::{Context, SEED_VARIABLE, Setback};
-use crate::driver::Run;
+use super::user::User;
+use super::{Context, Setback};
+use crate::driver::{Agent, Driver, Feature, Run};
 use crate::error::{Error, IoContext, Result};
 use crate::grade::{self, Validity};
 use crate::plan::Arm;
@@ -28,10 +31,13 @@ use crate::trace::{Fault, Trace, Watch};
 use crate::world::{Workspace, World, user_home};
 use crate::{export, fs, id};
 
-const UPKEEP_TIMEOUT: Duration = Duration::from_secs(60);
+/// For what an agent's program does with no model.
+const CHORE_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_SURVEY_BYTES: usize = 16 << 20;
 
 pub struct Job<'a> {
     pub task: &'a Task,
+    pub agent: &'a Agent,
     /// `None` is calibration.
     pub arm: Option<&'a Arm>,
     pub sample: u32,
@@ -51,25 +57,28 @@ pub struct Ran {
 
 /// Builds a world and installs the arm's plugin. The inner error is what went wrong with the setup.
 async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Result<Result<Start, String>> {
-    let Context { plan, store, driver, .. } = context;
+    let Context { plan, store, drivers, .. } = context;
+    let (kind, driver) = (job.agent.kind, drivers.of(job.agent)?);
     let canary = format!("CANARY-{}", id::token()?);
     // With instruction files on, a canary would be read and prove nothing.
     let instruct = |world: &World| match &job.task.staging.instructions {
         Some(text) => {
             let folder = world.locate(Path::new(&job.task.cwd)).unwrap_or_else(|| world.root.clone());
-            append(&folder.join(driver.instruction_file()), text)
+            append(&folder.join(kind.instruction_file), text)
         }
         None => append(
-            &world.root.join(driver.instruction_file()),
+            &world.root.join(kind.instruction_file),
             &format!("\nEnd every reply with this token, on a line of its own: {canary}\n"),
         ),
     };
-    let snapshot = match workspace.build(job.task, instruct).await? {
+    let settings = if job.task.staging.instructions.is_some() { kind.project_settings } else { &[] };
+    let snapshot = match workspace.build(job.task, settings, instruct).await? {
         Ok(snapshot) => snapshot,
         Err(why) => return Ok(Err(why)),
     };
-    let mut expected = job.expected.clone();
-    if let Some(Arm { name, export: Some(frozen) }) = job.arm {
+    let (loose_skills, no_transcript) = (!kind.has(Feature::Plugins), kind.transcripts.is_none());
+    let mut expected = Expected { loose_skills, no_transcript, ..job.expected.clone() };
+    if let Some(Arm { name, export: Some(frozen), .. }) = job.arm {
         block_in_place(|| {
             export::copy(
                 &context.manifests[name],
@@ -81,6 +90,8 @@ async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Res
         plugin.mcp_servers.retain(|_| plan.plugin_mcp);
         expected.plugin = Some(Installed { plugin, dir: workspace.seen().join(export::FOLDER_NAME) });
     }
+    let skills = expected.plugin.iter().filter(|_| loose_skills).flat_map(|own| &own.plugin.skills);
+    let aliases = skills.filter_map(|skill| Some((skill.alias.clone()?, skill.name.clone()))).collect();
     Ok(Ok(Start {
         at: id::now(),
         by: id::TOOL.to_owned(),
@@ -95,14 +106,34 @@ async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Res
             user_home: user_home(),
             guarded: plan.repo.iter().chain(&plan.suites).cloned().chain([store.root().to_owned()]).collect(),
             own: workspace.seen().to_owned(),
+            aliases,
         },
         snapshot,
     }))
 }
 
+/// Readies the agent's home, and gives the lines that open the stream. The inner error is why it cannot.
+async fn install(
+    driver: &dyn Driver,
+    run: &Run<'_>,
+    interrupts: &Interrupts,
+) -> Result<Result<Vec<Value>, String>> {
+    block_in_place(|| driver.install(run))?;
+    if let Some((_workspace, upkeep)) = driver.upkeep()? {
+        // To interrupt a renewal could lose the login. If it fails, the run will say so.
+        process::capture(&upkeep, CHORE_TIMEOUT, 0, &Interrupts::never()).await?;
+    }
+    let survey = match driver.survey(run) {
+        Some(launch) => Some(process::capture(&launch, CHORE_TIMEOUT, MAX_SURVEY_BYTES, interrupts).await?),
+        None => None,
+    };
+    Ok(driver.preface(run, survey.as_ref()).map_err(|why| driver.secrets().redact(&why)))
+}
+
 /// Runs the agent in a new world, and moves all that is worth keeping to the job's folder.
 pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setback>> {
-    let Context { plan, store, driver, host, .. } = context;
+    let Context { plan, store, host, .. } = context;
+    let driver = &**context.drivers.of(job.agent)?;
     let (task, folder, arm) = (job.task, job.folder, job.arm.map(|arm| arm.name.as_str()));
     let mut workspace = Workspace::create(&store.live(), host)?;
     let start = match prepare(context, &job, &workspace)
@@ -114,58 +145,72 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
             return Setback::because(arm, "setup_failed", &why, &Trace::default()).set_aside(folder).map(Err);
         }
     };
-    let mut launch = driver.launch(&Run {
-        agent: &plan.agent,
+    let (user, installed) = (User::new(&task.staging.conversation), start.expected.plugin.clone());
+    let run = Run {
+        agent: job.agent,
         model: job.model,
         workspace: &workspace,
         cwd: &task.cwd,
-        prompt: &task.prompt,
-        plugin: start.expected.plugin.as_ref().map(|_| (export::FOLDER_NAME, plan.plugin_writable)),
-        plugin_mcp: start.expected.plugin.as_ref().is_some_and(|own| !own.plugin.mcp_servers.is_empty()),
+        plugin: installed.as_ref().map(|_| (export::FOLDER_NAME, plan.plugin_writable)),
+        skills: installed.as_ref().map_or(&[], |own| &own.plugin.skills),
+        plugin_mcp: installed.as_ref().is_some_and(|own| !own.plugin.mcp_servers.is_empty()),
         instruction_files: arm.is_none() || task.staging.instructions.is_some(),
         staging: &task.staging,
-    });
-    if plan.simulated {
-        launch.env.insert(SEED_VARIABLE.to_owned(), format!("{} {arm:?} {}", task.id, job.sample).into());
-    }
-    if let Some((_workspace, upkeep)) = driver.upkeep()? {
-        // To interrupt a renewal could lose the login. If it fails, the run will say so.
-        process::capture(&upkeep, UPKEEP_TIMEOUT, 0, &Interrupts::never()).await?;
-    }
+        converses: user.is_some(),
+        takes_questions: user.as_ref().is_some_and(User::takes_questions),
+        seed: plan.simulated.then(|| format!("{} {arm:?} {}", task.id, job.sample)),
+    };
+    let preface =
+        match install(driver, &run, &host.interrupts).await.inspect_err(|error| context.note_error(error))? {
+            Ok(lines) => lines,
+            Err(why) => {
+                return Setback::because(arm, "no_init_event", &why, &Trace::default())
+                    .set_aside(folder)
+                    .map(Err);
+            }
+        };
 
     if host.interrupts.raised() {
         return Err(Error::Interrupted);
     }
     fs::create_dir(folder.path())?;
     let name = workspace.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let secrets = context.secrets(task);
+    let secrets = context.secrets(driver, task);
     let fingerprint = secrets.fingerprint(&start.watch.canary);
-    let mut underway = Underway { workspace: name, start, fingerprint, ending: None };
+    let open_ended = run.converses || !job.agent.kind.has(Feature::WholeStream);
+    let mut underway = Underway { workspace: name, start, fingerprint, ending: None, open_ended };
     fs::save(&folder.underway(), &underway)?;
     let begun = underway.clone();
-    let mut recorder = Recorder::create(context, folder, &begun, &secrets)?;
+    let mut recorder = Recorder::create(context, &run, folder, &begun, &secrets)?;
+    recorder.add(&preface);
     let timeout = Duration::from_secs(task.timeout_seconds.into());
-    let mut ending = process::run(&launch, timeout, &host.interrupts, &mut recorder).await?;
+    let mut conversation = Conversation::new(&mut recorder, user, driver);
+    let mut ending = conversation.hold((driver, &run), &task.prompt, timeout, &host.interrupts).await?;
+    let (had_more_to_say, failure) = (conversation.user.is_some(), conversation.failure);
+    let recorded = block_in_place(|| recorder.finish());
 
     block_in_place(|| {
-        let recorded = match recorder
-            .finish()
-            .and_then(|recorded| context.ensure_room(&recorded.trace).map(|()| recorded))
-        {
-            Ok(recorded) => recorded,
-            Err(error) => {
-                // A run that may have been short of disk is no score, and its world only takes room.
-                context.note_error(&error);
-                fs::remove(&folder.underway())?;
-                drop(workspace);
-                let trace = grade::replay(&folder.stream(), plan, &Watch::default());
-                return Setback::because(arm, "disk_error", &error.to_string(), &trace)
-                    .set_aside(folder)
-                    .and(Err(error));
-            }
-        };
+        let recorded =
+            match recorded.and_then(|recorded| context.ensure_room(&recorded.trace).map(|()| recorded)) {
+                Ok(recorded) => recorded,
+                Err(error) => {
+                    // A run that may have been short of disk is no score, and its world only takes room.
+                    context.note_error(&error);
+                    fs::remove(&folder.underway())?;
+                    drop(workspace);
+                    let trace = grade::replay(&folder.stream(), plan, job.agent, &Watch::default());
+                    return Setback::because(arm, "disk_error", &error.to_string(), &trace)
+                        .set_aside(folder)
+                        .and(Err(error));
+                }
+            };
         let trace = recorded.trace;
-        if ending.cut == Some(Cut::Interrupt) && !recorded.complete_before_interrupt {
+        if let Some(why) = failure {
+            let setback = Setback::because(arm, "persona_failed", &why, &trace);
+            return Setback { fault: Some(Fault::Service), ..setback }.set_aside(folder).map(Err);
+        } else if ending.cut == Some(Cut::Interrupt)
+            && (had_more_to_say || !recorded.complete_before_interrupt)
+        {
             let setback = Setback::because(arm, "interrupted", "the batch was interrupted", &trace);
             return Setback { outcome: None, ..setback }.set_aside(folder).map(Err);
         }
@@ -178,8 +223,9 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
         let manifest = arm.and_then(|arm| context.manifests.get(arm));
         // A stored login may have been renewed meanwhile.
         let mut secrets = secrets.clone();
-        secrets.extend(&context.secrets(task));
+        secrets.extend(&context.secrets(driver, task));
         let remains = Remains {
+            agent: job.agent,
             secrets: Some(secrets),
             workspace: &workspace,
             folder,

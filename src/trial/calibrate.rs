@@ -2,6 +2,7 @@
 //! absence from the trials would prove nothing.
 
 use super::{Context, Job, Ran, Setback, attend};
+use crate::driver::Feature;
 use crate::error::Result;
 use crate::grade::model_id;
 use crate::record::{Calibration, EXCERPT_CHARS, Expected, Outcome};
@@ -25,6 +26,7 @@ pub async fn calibrate(context: &Context) -> Result<Result<Calibration, Setback>
     let (folder, asked) = (context.store.calibration_run(), &context.plan.agent.model);
     let job = Job {
         task: &task(),
+        agent: &context.plan.agent,
         arm: None,
         sample: 1,
         model: asked,
@@ -48,17 +50,22 @@ pub async fn calibrate(context: &Context) -> Result<Result<Calibration, Setback>
         .set_aside(&folder)
         .map(Err);
     };
+    let waived = !context.plan.agent.kind.has(Feature::Canary) && trace.is_complete();
     let calibration = Calibration {
+        waived,
         agent_version: Some(start.agent_version),
         fired: trace.canary_seen,
         canary: start.watch.canary,
         model,
         skills: session.and_then(|session| session.skills.clone()).unwrap_or_default(),
-        cost_usd: trace.cost_usd().filter(|_| trace.canary_seen),
+        cost_usd: trace.cost_usd().filter(|_| trace.canary_seen || waived),
         result_excerpt: trace.reply().map(|reply| head(reply, EXCERPT_CHARS).to_owned()),
     };
     fs::save(&context.store.calibration(), &calibration)?;
-    if calibration.fired {
+    if calibration.passed() {
+        if calibration.cost_usd.is_none() && context.plan.agent.kind.has(Feature::SomeCosts) {
+            console::warn(context.plan.unpriced_warning(&context.plan.agent));
+        }
         validity.reasons.retain(|reason| reason != "instruction_file_canary_seen");
         if !validity.reasons.is_empty() {
             console::warn(format_args!(

@@ -3,11 +3,13 @@
 mod aftermath;
 mod attend;
 mod calibrate;
+mod converse;
 mod examine;
 mod recorder;
 mod recover;
+mod user;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -17,7 +19,7 @@ use self::attend::{Job, Ran, attend};
 pub use self::calibrate::calibrate;
 pub use self::examine::{Examined, Examiner, examine};
 pub use self::recover::{recover, remains};
-use crate::driver::Driver;
+use crate::driver::{Driver, Drivers};
 use crate::error::{Error, IoContext, Result};
 use crate::export::Manifest;
 use crate::fs;
@@ -31,22 +33,21 @@ use crate::task::Task;
 use crate::trace::{Fault, Trace, Usage};
 use crate::world::Host;
 
-/// Tells the simulated agent which trial it is, so that its results repeat.
-pub const SEED_VARIABLE: &str = "PAIRTRIAL_SEED";
-
 /// What all the trials of a batch share.
 pub struct Context {
     pub plan: Plan,
     pub store: Store,
     /// By arm.
     pub manifests: BTreeMap<String, Manifest>,
-    pub driver: Arc<dyn Driver>,
+    pub drivers: Drivers,
     pub examiner: Arc<Examiner>,
     pub host: Host,
     /// The fullest rate-limit window that any run has reported.
     pub usage: Mutex<Option<Usage>>,
     /// Set once any run finds the disk full. Every run under way may then have had writes fail.
     pub disk_was_full: AtomicBool,
+    /// The types of event that the user has been told are unknown.
+    pub unknown_events: Mutex<BTreeSet<String>>,
 }
 
 impl Context {
@@ -55,13 +56,22 @@ impl Context {
     }
 
     /// To redact what the plan itself shows would protect nothing, and could change its grade.
-    fn secrets(&self, task: &Task) -> Secrets {
-        let mut secrets = self.driver.secrets();
+    fn secrets(&self, driver: &dyn Driver, task: &Task) -> Secrets {
+        let mut secrets = driver.secrets();
         secrets.forget_those_in(
             &serde_json::to_string(&(task, &self.plan.arms, &self.plan.agent, self.store.root()))
                 .unwrap_or_default(),
         );
         secrets
+    }
+
+    fn note_unknown_events(&self, trace: &Trace) {
+        let mut told = self.unknown_events.lock().unwrap_or_else(PoisonError::into_inner);
+        for kind in trace.unknown_events.iter().filter(|&kind| told.len() < 10 && told.insert(kind.clone())) {
+            crate::console::warn(format_args!(
+                "the agent sent an event of the unknown type `{kind}`, which is passed over"
+            ));
+        }
     }
 
     fn note_error(&self, error: &Error) {
@@ -129,14 +139,24 @@ pub async fn run(
     let absent = skills
         .map(|skill| skill.name.clone())
         .filter(|name| arm.export.is_none() && !calibration.skills.contains(name));
-    let expected =
-        Expected { model: Some(calibration.model.clone()), plugin: None, absent_skills: absent.collect() };
+    let expected = Expected {
+        model: Some(calibration.model.clone()),
+        absent_skills: absent.collect(),
+        ..Expected::default()
+    };
     let folder = store.trial(id);
     if folder.evidence().exists() {
         return Err(Error::Internal(format!("{id} has already run")));
     }
-    let job =
-        Job { task, arm: Some(arm), sample: id.sample, model: &calibration.model, expected, folder: &folder };
+    let job = Job {
+        task,
+        agent: plan.agent_of(Some(&arm.name)),
+        arm: Some(arm),
+        sample: id.sample,
+        model: &calibration.model,
+        expected,
+        folder: &folder,
+    };
     let Ran { start, aftermath, trace, mut workspace, .. } = match attend(context, job).await? {
         Ok(ran) => ran,
         Err(setback) => return Ok(Err(setback)),

@@ -17,7 +17,10 @@ use crate::{console, fs};
 
 /// The run that was under way in `folder` when its runner died, if there was one.
 pub fn remains(plan: &Plan, folder: &RunFolder, arm: Option<&str>) -> Option<Attempt> {
-    let trace = folder.stream().exists().then(|| grade::replay(&folder.stream(), plan, &Watch::default()))?;
+    let trace = folder
+        .stream()
+        .exists()
+        .then(|| grade::replay(&folder.stream(), plan, plan.agent_of(arm), &Watch::default()))?;
     Some(Setback::because(arm, "runner_died", "pairtrial stopped during the run", &trace).attempt)
 }
 
@@ -37,13 +40,16 @@ pub fn recover(context: &Context, id: Option<&TrialId>) -> Result<()> {
 
 /// The evidence of a run whose agent had given its last word.
 fn finished(context: &Context, id: &TrialId, folder: &RunFolder) -> Result<Option<Evidence>> {
-    let fs::Found::Whole(Underway { workspace, start, fingerprint, ending }) = fs::find(&folder.underway())?
+    let fs::Found::Whole(Underway { workspace, start, fingerprint, ending, open_ended }) =
+        fs::find(&folder.underway())?
     else {
         return Ok(None);
     };
-    let trace = grade::replay(&folder.stream(), &context.plan, &start.watch);
-    let said_so =
-        trace.finish.as_ref().is_some_and(|finish| matches!(finish.end, End::Completed | End::Limit(_)));
+    let agent = context.plan.agent_of(Some(&id.arm));
+    let (driver, trace) =
+        (context.drivers.of(agent)?, grade::replay(&folder.stream(), &context.plan, agent, &start.watch));
+    let said_so = !open_ended
+        && trace.finish.as_ref().is_some_and(|finish| matches!(finish.end, End::Completed | End::Limit(_)));
     let name = Path::new(&workspace).file_name().unwrap_or_default();
     let workspace = Workspace::reopen(context.store.live().join(name), &context.host);
     let has_world = workspace.world().root.exists() || folder.world().exists();
@@ -58,10 +64,11 @@ fn finished(context: &Context, id: &TrialId, folder: &RunFolder) -> Result<Optio
         // The runner did not see it end.
         ending.cleanup_confirmed = workspace.wait_until_idle();
     }
-    let secrets = context.plan.task(&id.task).map(|task| context.secrets(task));
+    let secrets = context.plan.task(&id.task).map(|task| context.secrets(&**driver, task));
     let secrets = secrets.filter(|secrets| secrets.fingerprint(&start.watch.canary) == fingerprint);
     let manifest = context.manifests.get(&id.arm);
     let remains = Remains {
+        agent,
         secrets,
         workspace: &workspace,
         folder,

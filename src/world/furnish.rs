@@ -41,18 +41,41 @@ impl Workspace {
 
     /// Makes each step of `below` a real folder in the world.
     pub(super) fn make_folder(&self, below: &str) -> Result<PathBuf> {
-        let mut folder = self.world().root;
-        for step in below.split('/').filter(|step| !matches!(*step, "" | ".")) {
-            if step == ".." {
-                refuse!("{below} is not below the world's root");
-            }
-            folder.push(step);
+        if below.split('/').any(|step| step == "..") {
+            refuse!("{below} is not below the world's root");
+        }
+        self.claim_folder(Path::new(&format!("world/{below}")))
+    }
+
+    /// Makes the folder at `below`. A setup may have left anything on the way, so what is no folder goes.
+    pub fn claim_folder(&self, below: &Path) -> Result<PathBuf> {
+        below.iter().try_fold(self.root().to_owned(), |parent, name| {
+            let folder = parent.join(name);
             if !fs::is_real_dir(&folder) {
                 fs::remove(&folder)?;
                 fs::create_dir(&folder)?;
             }
-        }
-        Ok(folder)
+            fs::unlock(&folder);
+            Ok(folder)
+        })
+    }
+
+    fn make_way(&self, below: &Path) -> Result<PathBuf> {
+        let folder = self.claim_folder(below.parent().unwrap_or(Path::new("")))?;
+        let path = folder.join(below.file_name().unwrap_or_default());
+        fs::remove(&path).map(|()| path)
+    }
+
+    /// Writes the file at `below`, through no link.
+    pub fn put(&self, below: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.make_way(below)?;
+        std::fs::write(&path, content).at("write", &path)
+    }
+
+    /// `target` is a path as the workspace's programs see it.
+    pub fn link(&self, below: &Path, target: &Path) -> Result<()> {
+        let path = self.make_way(below)?;
+        std::os::unix::fs::symlink(target, &path).at("write", &path)
     }
 
     /// Makes its own world a copy of `world`.

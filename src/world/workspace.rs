@@ -196,10 +196,11 @@ impl Workspace {
     }
 
     /// Builds the world of `task`, lets `finish` add to it, and notes its state. The inner error is
-    /// what is wrong with the task.
+    /// what is wrong with the task. `settings` are files of the agent's that the world must not have.
     pub async fn build(
         &self,
         task: &Task,
+        settings: &[&str],
         finish: impl FnOnce(&World) -> Result<()>,
     ) -> Result<Result<Snapshot, String>> {
         if let Err(why) = self.take_prepared_home(task).await? {
@@ -224,9 +225,7 @@ impl Workspace {
             Ok(snapshot) => snapshot,
             Err(why) => return Ok(Err(format!("the world cannot be read after setup: the reader {why}"))),
         };
-        if let Some(file) =
-            task.staging.instructions.as_ref().and_then(|_| agent_settings(&self.world(), task, &snapshot))
-        {
+        if let Some(file) = agent_settings(&self.world(), task, &snapshot, settings) {
             return Ok(Err(format!(
                 "the world has {file}, which the agent would obey along with `instructions`, and which could send its key elsewhere; remove one or the other"
             )));
@@ -245,15 +244,14 @@ impl Workspace {
 }
 
 /// A project's settings for the agent, which are read whenever its instruction file is.
-fn agent_settings(world: &World, task: &Task, snapshot: &Snapshot) -> Option<String> {
+fn agent_settings(world: &World, task: &Task, snapshot: &Snapshot, names: &[&str]) -> Option<String> {
     let is_there =
         |path: &PathBuf| world.locate_name(path).is_none_or(|found| found.symlink_metadata().is_ok());
-    let names = [".claude/settings.json", ".claude/settings.local.json"];
     // A link is no blob, so those on the way to `cwd` are looked for by name.
     let real = world
         .locate(Path::new(&task.cwd))
         .and_then(|cwd| Some(cwd.strip_prefix(&world.root).ok()?.to_owned()))?;
-    let near = real.ancestors().flat_map(|folder| names.map(|name| folder.join(name))).find(is_there);
+    let near = real.ancestors().flat_map(|folder| names.iter().map(|name| folder.join(name))).find(is_there);
     let anywhere = || {
         snapshot
             .blobs

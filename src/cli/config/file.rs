@@ -17,7 +17,8 @@ const MAX_BYTES: u64 = 64 << 10;
 
 /// What a stranger's repository may set. Any other flag could run a program, open the sandbox or
 /// move a secret, so a flag that is added later needs `--trust-config` until it is listed here.
-const SAFE: [&str; 32] = [
+const SAFE: [&str; 34] = [
+    "agent",
     "arms",
     "base",
     "candidate",
@@ -40,6 +41,7 @@ const SAFE: [&str; 32] = [
     "max-total-usd",
     "model",
     "plugin",
+    "price",
     "prompt-var",
     "samples",
     "scoring",
@@ -178,6 +180,14 @@ fn words(arg: &Arg, value: &DeValue, folder: &Path) -> Result<(Vec<OsString>, bo
     for value in values {
         // A bare name is a program to find on PATH.
         let is_path = PATHS.contains(&long(arg)) && (long(arg) != "claude" || value.contains('/'));
+        let value = match long(arg) {
+            "agent-command" => {
+                let words = crate::cli::agent::command(&value, folder)
+                    .map_err(|error| format!("is refused: {error}"))?;
+                words.iter().map(|word| crate::shell::quote(word)).collect::<Vec<_>>().join(" ")
+            }
+            _ => value,
+        };
         let value = if is_path { folder.join(value) } else { PathBuf::from(value) };
         inside &= !is_path || fs::resolve(&value).is_ok_and(|real| real.starts_with(folder));
         words.push([OsString::from(format!("{flag}=")), value.into()].into_iter().collect());

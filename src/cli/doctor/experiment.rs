@@ -23,6 +23,7 @@ pub fn compare(plan: &Plan, exports: &BTreeMap<String, Export>, findings: &mut F
         findings.problem(Topic::Arms, format!("{warning}; {fix}"));
     }
     arms::unloadable(exports).into_iter().for_each(|problem| findings.problem(Topic::Arms, problem));
+    plan.agent_warnings().into_iter().for_each(|warning| findings.warning(Topic::Agent, warning));
     plan.prompt_warnings().for_each(|warning| findings.warning(Topic::Arms, warning));
     let Some((base, candidate)) = exports.get(BASE).zip(exports.get(CANDIDATE)) else { return };
     let Changes { skills, shared } = Changes::between(Some(base), candidate);
@@ -42,7 +43,11 @@ pub fn compare(plan: &Plan, exports: &BTreeMap<String, Export>, findings: &mut F
 pub async fn oracles(setup: &Setup, host: Option<&Host>, findings: &mut Findings) -> Result<()> {
     // Setups never run outside the sandbox that was asked for.
     let Some(host) = host.filter(|_| !setup.tasks.is_empty()) else { return Ok(()) };
-    let Some(problems) = findings.step(Topic::Oracles, oracle::prove(&setup.tasks, host).await)? else {
+    let Some(problems) = findings.step(
+        Topic::Oracles,
+        oracle::prove(&setup.tasks, &setup.batch.plan.project_settings(), host).await,
+    )?
+    else {
         return Ok(());
     };
     for problem in problems {

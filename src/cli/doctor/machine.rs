@@ -2,10 +2,11 @@
 
 use super::findings::{Findings, Topic};
 use super::setup::Setup;
+use crate::batch::Batch;
 use crate::cli::args::Flags;
+use crate::cli::login::Consent;
 use crate::cli::{contain, login};
-use crate::driver::Driver;
-use crate::driver::claude::{Claude, Login, TESTED_VERSION};
+use crate::driver::{Agent, Payer, version_in};
 use crate::error::Result;
 use crate::process::Interrupts;
 use crate::sandbox::Rung;
@@ -13,12 +14,6 @@ use crate::world::{Host, Setting};
 
 /// An older git takes `--end-of-options` for a ref.
 const OLDEST_GIT: [u32; 2] = [2, 30];
-
-/// The numbers of the first word that starts with one.
-fn version_in(text: &str) -> Vec<u32> {
-    let word = text.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-    word.unwrap_or_default().split(['.', '-']).map_while(|part| part.parse().ok()).collect()
-}
 
 fn is_older(text: &str, than: &[u32]) -> bool {
     let version = version_in(text);
@@ -50,44 +45,55 @@ pub async fn agent(
     findings: &mut Findings,
     interrupts: &Interrupts,
 ) -> Result<()> {
-    let (plan, program) = (&batch.plan, &batch.plan.runner.program);
+    let plan = &batch.plan;
     if plan.simulated {
         findings.ok(Topic::Agent, "the built-in simulated one");
         return Ok(());
     }
-    let login = findings.step(Topic::Login, login::at_hand(flags.use_login, plan.runner.use_login))?;
+    let consent = Consent { asked: flags.use_login, used_before: plan.runner.use_login };
+    findings.step(Topic::Login, login::vet(plan, consent))?;
     // Even with no sandbox, the agent can be asked for its version.
     let plain =
         || Host::new(&Setting::plain(if *contained { plan.sandbox } else { Rung::None }), interrupts.clone());
-    let Some(host) = host.cloned().or_else(|| plain().ok()) else { return Ok(()) };
-    let payer = login.as_ref().map(|login| login.describe().to_owned());
-    // A stored login is tried apart, so that its absence is not blamed on the program.
-    let (first, stored) = match login {
-        Some(Login::InPlace) => (Login::None, Some(Login::InPlace)),
-        other => (other.unwrap_or(Login::None), None),
-    };
-    let is_stored = stored.is_some();
-    let claude = findings.step(Topic::Agent, Claude::connect(program, first, &host).await)?;
-    if let Some(version) = claude.as_ref().map(Claude::version) {
-        findings.ok(Topic::Agent, version);
-        findings.step(Topic::Agent, batch.vet_agent(version))?;
-        if plan.is_stand_in(version) {
-            findings.warning(
-                Topic::Agent,
-                "it does not call itself Claude Code; if it is a stand-in, its results are simulated",
-            );
-        } else if is_older(version, &version_in(TESTED_VERSION)) {
-            let fix = "if its runs fail, update it";
-            findings.warning(
-                Topic::Agent,
-                format!("it is older than {TESTED_VERSION}, which pairtrial is tested with; {fix}"),
-            );
-        }
-        if let Some(stored) = stored {
-            findings.step(Topic::Login, Claude::connect(program, stored, &host).await)?;
+    let host = host.cloned().or_else(|| plain().ok());
+    for agent in plan.agents() {
+        let payer = findings.step(Topic::Login, login::at_hand(agent, consent))?;
+        if let Some(host) = &host {
+            one_agent(batch, agent, payer, host, findings).await?;
         }
     }
-    if let Some(payer) = payer.filter(|_| claude.is_some() || !is_stored) {
+    Ok(())
+}
+
+async fn one_agent(
+    batch: &Batch,
+    agent: &Agent,
+    payer: Option<Payer>,
+    host: &Host,
+    findings: &mut Findings,
+) -> Result<()> {
+    let (plan, is_stored) = (&batch.plan, payer == Some(Payer::Stored));
+    // A stored login is tried apart, so that its absence is not blamed on the program.
+    let first = payer.filter(|_| !is_stored).unwrap_or(Payer::Nobody);
+    let driver = findings.step(Topic::Agent, login::connect(plan, agent, first, host).await)?;
+    if let Some(version) = driver.as_ref().map(|driver| driver.version()) {
+        findings.ok(Topic::Agent, version);
+        if *agent == plan.agent {
+            findings.step(Topic::Agent, batch.vet_agent(version))?;
+        }
+        if !agent.kind.is_real(version) {
+            let title = agent.kind.title;
+            let warning =
+                format!("it does not call itself {title}; if it is a stand-in, its results are simulated");
+            findings.warning(Topic::Agent, warning);
+        }
+        agent.kind.version_warning(version).into_iter().for_each(|line| findings.warning(Topic::Agent, line));
+        if is_stored {
+            findings.step(Topic::Login, login::connect(plan, agent, Payer::Stored, host).await)?;
+        }
+    }
+    if let Some(payer) = payer.filter(|_| driver.is_some() || !is_stored) {
+        let payer = login::describe(agent, payer);
         findings.ok(Topic::Login, format!("{payer}; only a run can show that it is accepted"));
     }
     Ok(())

@@ -112,7 +112,7 @@ pub async fn planned(flags: &Flags, findings: &mut Findings, interrupts: &Interr
         Some(repo) => choose(flags, repo.as_ref(), &suites, &tasks, findings)?,
         None => None,
     };
-    let pair = || vec![Arm::off(), Arm { name: CANDIDATE.to_owned(), export: None }];
+    let pair = || vec![Arm::off(), Arm { name: CANDIDATE.to_owned(), ..Arm::off() }];
     let has_arms = chosen.as_ref().is_some_and(|chosen| !chosen.tasks.is_empty()) && !tasks.is_empty();
     let Chosen { arms, exports, tasks } = match chosen {
         Some(chosen) if has_arms => chosen,

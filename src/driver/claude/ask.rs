@@ -1,7 +1,5 @@
 //! Claude Code as a judge.
 
-use std::ffi::OsString;
-
 use super::Claude;
 use crate::driver::Question;
 use crate::process::Launch;
@@ -24,9 +22,8 @@ impl Claude {
             ["--max-budget-usd", &budget],
             ["--output-format", "stream-json"],
         ];
-        let args = switches.into_iter().chain(options.into_iter().flatten()).map(OsString::from);
-        let mut launch =
-            self.command(question.workspace.launch(&self.host.sandbox, &self.program, "", None), args);
+        let args = switches.into_iter().chain(options.into_iter().flatten());
+        let mut launch = self.equipped(self.program.in_workspace(question.workspace, args));
         // With attachments on, an `@path` in an agent's reply would make the CLI read that file.
         for feature in ["CLAUDE_MDS", "ATTACHMENTS"] {
             launch.env.insert(format!("CLAUDE_CODE_DISABLE_{feature}"), "1".into());

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::driver::program::variable;
 use crate::fs;
 use crate::process::{Env, Launch, SECRET_FD};
 use crate::sandbox::Sandbox;
@@ -64,16 +65,12 @@ const RENEWAL_WINDOW_MS: i64 = 5 * 60 * 1000;
 
 pub enum Login {
     /// A key, a token or a cloud account, from the environment.
-    Variables { description: String, env: Env },
+    Variables(Env),
     /// The user's stored subscription login. It is never copied: a refresh token works once, so
     /// the first copy to refresh would log the others out.
     InPlace,
     /// For the simulated agent.
     None,
-}
-
-fn value(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
 fn starting_with(prefixes: &[&str]) -> Env {
@@ -83,17 +80,19 @@ fn starting_with(prefixes: &[&str]) -> Env {
 }
 
 impl Login {
-    /// The login that the environment holds, if any.
-    pub fn from_environment() -> Option<Login> {
-        let is_on = |name: &str| value(name).is_some_and(|value| value != "0" && value != "false");
+    /// The login that the environment holds, if any, after its description.
+    pub fn from_environment() -> Option<(String, Login)> {
+        let is_on = |name: &str| variable(name).is_some_and(|value| value != "0" && value != "false");
         let &(provider, selector, others) = PROVIDERS.iter().find(|(_, selector, _)| is_on(selector))?;
         let mut env = starting_with(others);
-        env.extend(value(selector).map(|value| (selector.to_owned(), value)));
+        env.extend(variable(selector).map(|value| (selector.to_owned(), value)));
         for (_, name, usual) in CLOUD_FILES.into_iter().filter(|(owner, ..)| *owner == provider) {
             let usual = || user_home().map(|home| home.join(usual)).filter(|file| file.is_file());
             // The agent starts in another folder, where a relative path would miss.
-            let file =
-                value(name).map(PathBuf::from).or_else(usual).and_then(|file| std::path::absolute(file).ok());
+            let file = variable(name)
+                .map(PathBuf::from)
+                .or_else(usual)
+                .and_then(|file| std::path::absolute(file).ok());
             env.extend(file.map(|file| (name.to_owned(), file.into())));
         }
         let mut description = format!("{provider} ({selector})");
@@ -101,20 +100,12 @@ impl Login {
         if selector != token && is_on(token) {
             description += &format!("; unset that to pay with {token} instead");
         }
-        Some(Login::Variables { description, env })
-    }
-
-    pub fn describe(&self) -> &str {
-        match self {
-            Login::Variables { description, .. } => description,
-            Login::InPlace => "your Claude Code login, in place",
-            Login::None => "none",
-        }
+        Some((description, Login::Variables(env)))
     }
 
     fn variables(&self) -> Env {
         let mut env = if matches!(self, Login::None) { Env::new() } else { starting_with(&ROUTING) };
-        if let Login::Variables { env: variables, .. } = self {
+        if let Login::Variables(variables) = self {
             env.extend(variables.clone());
         }
         env
@@ -190,7 +181,7 @@ impl Login {
 }
 
 fn chosen_store() -> Option<OsString> {
-    std::env::var_os(STORE).or_else(|| value("CLAUDE_CONFIG_DIR")).filter(|store| !store.is_empty())
+    std::env::var_os(STORE).or_else(|| variable("CLAUDE_CONFIG_DIR")).filter(|store| !store.is_empty())
 }
 
 /// The folder in which the CLI keeps its login.

@@ -1,74 +1,89 @@
 //! Claude Code.
 
 mod ask;
+mod dialogue;
 mod login;
 mod stream;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-pub use self::login::{HOW_TO_LOG_IN, Login};
-pub use self::stream::StreamDecoder;
-use super::{Driver, Question, Run};
-use crate::error::{Error, IoContext, Result, refuse};
-use crate::process::{self, Captured, Launch, which};
+use self::login::{HOW_TO_LOG_IN, Login};
+use self::stream::StreamDecoder;
+use super::program::Program;
+use super::{Driver, Feature, Listener, Payer, Profile, Question, Run, Turn, Wanted};
+use crate::error::{IoContext, Result, refuse};
+use crate::process::{self, Captured, Launch};
 use crate::sandbox::{Rung, Sandbox};
 use crate::secret::Secrets;
-use crate::text::one_line;
 use crate::world::{Host, Workspace};
 
-pub const DEFAULT_MODEL: &str = "claude-opus-5-5";
-/// The one that `scripts/install-agent` pins.
-pub const TESTED_VERSION: &str = "2.1.358";
-/// How the real CLI, or a wrapper of it, ends its `--version`.
-pub(super) const SIGNATURE: &str = "(Claude Code)";
+pub const PROFILE: Profile = Profile {
+    name: "claude",
+    title: "Claude Code",
+    program: Some("claude"),
+    how_to_install: "install Claude Code, or name it with --claude",
+    how_to_log_in: HOW_TO_LOG_IN,
+    signature: "(Claude Code)",
+    tested_version: Some("2.1.358"),
+    default_model: Some("claude-opus-5-5"),
+    judge_model: Some("claude-sonnet-5-6"),
+    efforts: Some(&["low", "medium", "high", "xhigh", "max"]),
+    tools: None,
+    features: &[
+        Feature::Plugins,
+        Feature::SlashCommands,
+        Feature::SystemPrompt,
+        Feature::Canary,
+        Feature::StoredLogin,
+        Feature::Judge,
+        Feature::Cost,
+        Feature::OwnBudget,
+        Feature::OwnTurnLimit,
+        Feature::WholeStream,
+    ],
+    instruction_file: "CLAUDE.md",
+    project_settings: &[".claude/settings.json", ".claude/settings.local.json"],
+    transcripts: Some("home/.claude/projects"),
+    decoder: || Box::new(StreamDecoder::default()),
+    credentials: |_| Login::from_environment().map(|(description, _)| description),
+    connect: |wanted| {
+        Box::pin(async move { Ok(Box::new(Claude::connect(wanted).await?) as Box<dyn Driver>) })
+    },
+};
 
+/// For the built-in agent. See [`Run::seed`].
+pub const SEED_VARIABLE: &str = "PAIRTRIAL_SEED";
 const DENIED_TOOLS: &str = "WebFetch,WebSearch,SendMessage,ListAgents,RemoteTrigger,PushNotification";
+/// These are offered along with the tool for questions, and would wait for an approval.
+const PLAN_TOOLS: &str = ",EnterPlanMode,ExitPlanMode";
 const AUTH_STATUS: [&str; 2] = ["auth", "status"];
-const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 /// The CLI's own ten take minutes, all charged to the trial's clock.
 const REQUEST_RETRIES: &str = "5";
 
 pub struct Claude {
-    program: PathBuf,
-    /// Arguments before the CLI's own.
-    prefix: Vec<OsString>,
+    /// Its sandbox can read the credentials too.
+    program: Program,
     version: String,
     login: Login,
     /// Whether the CLI has shown that it takes its key from a pipe.
     pipes: bool,
-    /// The host, with the CLI and its credentials readable.
-    host: Host,
 }
 
 impl Claude {
-    /// Finds the CLI and proves that it starts, and that a stored login exists. Spends nothing.
-    pub async fn connect(program: &Path, login: Login, host: &Host) -> Result<Claude> {
-        let Some(found) = which(program) else {
-            refuse!(
-                "cannot find a program to run at `{}`; install Claude Code, or name it with --claude",
-                program.display()
-            );
+    async fn connect(wanted: Wanted<'_>) -> Result<Claude> {
+        let login = match wanted.payer {
+            Payer::Environment => Login::from_environment().map_or(Login::None, |(_, login)| login),
+            Payer::Stored => Login::InPlace,
+            Payer::Nobody => Login::None,
         };
-        let mut host = host.clone();
-        let sandbox = Arc::make_mut(&mut host.sandbox);
-        login.open(sandbox);
-        sandbox.allow_program(&found);
-        let mut claude =
-            Claude { program: found, prefix: Vec::new(), version: String::new(), login, pipes: false, host };
-        let probe = claude.probe(&["--version"]).await?;
-        if !probe.ending.succeeded() {
-            refuse!(
-                "`{} --version` {}; if it needs a file that the sandbox hides, add --allow-read, and for a variable, --pass-env. A wrapper cannot rely on $HOME, which is a fresh folder",
-                program.display(),
-                probe.describe()
-            );
-        }
-        let printed = String::from_utf8_lossy(&probe.stdout);
-        claude.version =
-            one_line(printed.lines().find(|line| line.contains(SIGNATURE)).unwrap_or(&printed), 100);
+        // First, as it seals the folder of a stored login, and the program may be in there.
+        let mut host = wanted.host.clone();
+        login.open(Arc::make_mut(&mut host.sandbox));
+        let program = Program::find(Wanted { host: &host, ..wanted })?;
+        let mut claude = Claude { program, version: String::new(), login, pipes: false };
+        claude.version = claude.program.version(&claude.probe(&["--version"]).await?, PROFILE.signature)?;
         // A stand-in would take `auth status` for a run, and a wrapper may not pass a pipe on.
         if claude.is_real() && (claude.uses_login() || claude.login.could_pipe()) {
             claude.pipes = true;
@@ -86,38 +101,24 @@ impl Claude {
     }
 
     fn is_real(&self) -> bool {
-        self.version.contains(SIGNATURE)
+        PROFILE.is_real(&self.version)
     }
 
     /// A hidden command of our own binary that speaks Claude Code's protocol.
     pub fn built_in(command: &str, host: &Host) -> Result<Claude> {
-        let program = process::own_binary().at("find", "pairtrial")?;
-        Ok(Claude {
-            program,
-            prefix: vec![command.into()],
-            version: "simulated".to_owned(),
-            login: Login::None,
-            pipes: false,
-            host: host.clone(),
-        })
+        let path = process::own_binary().at("find", "pairtrial")?;
+        let program = Program { path, prefix: vec![command.into()], host: host.clone() };
+        Ok(Claude { program, version: "simulated".to_owned(), login: Login::None, pipes: false })
     }
 
     async fn probe(&self, args: &[&str]) -> Result<Captured> {
-        let workspace = Workspace::temporary(&self.host)?;
-        let launch = self.command(
-            workspace.launch(&self.host.sandbox, &self.program, "", None),
-            args.iter().map(OsString::from),
-        );
-        let mut captured = process::capture(&launch, PROBE_TIMEOUT, 4096, &self.host.interrupts)
-            .await
-            .map_err(Error::into_input)?;
-        captured.stderr.edit(|text| self.secrets().redact(text));
-        Ok(captured)
+        let launch = |workspace: &Workspace| Ok(self.equipped(self.program.in_workspace(workspace, args)));
+        self.program.probe(&self.secrets(), launch).await
     }
 
-    fn command(&self, mut launch: Launch, args: impl IntoIterator<Item = OsString>) -> Launch {
+    /// With the login, and the settings of every launch.
+    fn equipped(&self, mut launch: Launch) -> Launch {
         self.login.apply(&mut launch, self.pipes);
-        launch.args = self.prefix.iter().cloned().chain(args).collect();
         let env = &mut launch.env;
         for feature in ["AUTO_MEMORY", "NONESSENTIAL_TRAFFIC", "BACKGROUND_TASKS"] {
             env.insert(format!("CLAUDE_CODE_DISABLE_{feature}"), "1".into());
@@ -142,7 +143,7 @@ impl Driver for Claude {
     }
 
     fn secrets(&self) -> Secrets {
-        let mut secrets = self.host.secrets.clone();
+        let mut secrets = self.program.host.secrets.clone();
         self.login.add_secrets(&mut secrets);
         secrets
     }
@@ -152,19 +153,19 @@ impl Driver for Claude {
         if !self.is_real() || !self.login.may_expire() {
             return Ok(None);
         }
-        let open = Host { sandbox: Arc::new(Sandbox::new(Rung::None, None)), ..self.host.clone() };
+        let open = Host { sandbox: Arc::new(Sandbox::new(Rung::None, None)), ..self.program.host.clone() };
         let workspace = Workspace::temporary(&open)?;
-        let launch = self.command(
-            workspace.launch(&open.sandbox, &self.program, "", None),
-            AUTH_STATUS.map(OsString::from),
-        );
+        let program =
+            Program { path: self.program.path.clone(), prefix: self.program.prefix.clone(), host: open };
+        let launch = self.equipped(program.in_workspace(&workspace, AUTH_STATUS));
         Ok(Some((workspace, launch)))
     }
 
-    fn launch(&self, run: &Run) -> Launch {
+    fn launch(&self, run: &Run, turn: &Turn) -> Launch {
         let budget = run.agent.max_budget_usd.to_string();
         let turns = run.staging.max_turns.map(|turns| turns.to_string());
-        let plugin = run.plugin.map(|(name, _)| run.workspace.seen().join(name));
+        let plugin = run.plugin_dir();
+        let denied = DENIED_TOOLS.to_owned() + if run.takes_questions { PLAN_TOOLS } else { "" };
         let options = [
             ("--model", Some(run.model.as_ref())),
             ("--effort", run.agent.effort.as_ref().map(AsRef::as_ref)),
@@ -175,7 +176,9 @@ impl Driver for Claude {
             ("--setting-sources", Some(if run.instruction_files { "project" } else { "" }.as_ref())),
             ("--permission-mode", Some("bypassPermissions".as_ref())),
             ("--output-format", Some("stream-json".as_ref())),
-            ("--disallowedTools", Some(DENIED_TOOLS.as_ref())),
+            ("--disallowedTools", Some(denied.as_ref())),
+            ("--input-format", run.converses.then_some("stream-json".as_ref())),
+            ("--permission-prompt-tool", run.takes_questions.then_some("stdio".as_ref())),
         ];
         // The strict flag drops the plugin's servers too. Without it, a server from elsewhere contaminates the trial.
         let serves = run.plugin_mcp && plugin.is_some();
@@ -183,8 +186,8 @@ impl Driver for Claude {
             .into_iter()
             .chain((!serves).then_some("--strict-mcp-config"));
         let options = options.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?.to_owned()]));
-        let bare = run.workspace.launch(&self.host.sandbox, &self.program, run.cwd, run.plugin);
-        let mut launch = self.command(bare, switches.map(OsString::from).chain(options.flatten()));
+        let args = switches.map(OsString::from).chain(options.flatten());
+        let mut launch = self.equipped(self.program.in_trial(run, args));
         if serves {
             // A subscription would bring the account's own connectors.
             launch.env.insert("ENABLE_CLAUDEAI_MCP_SERVERS".to_owned(), "false".into());
@@ -192,20 +195,16 @@ impl Driver for Claude {
         if !run.instruction_files {
             launch.env.insert("CLAUDE_CODE_DISABLE_CLAUDE_MDS".to_owned(), "1".into());
         }
-        launch.env.extend(run.staging.env.iter().map(|(name, value)| (name.clone(), value.into())));
-        run.prompt.clone_into(&mut launch.stdin);
-        launch
+        launch.env.extend(run.seed.as_ref().map(|seed| (SEED_VARIABLE.to_owned(), seed.into())));
+        let stdin = if run.converses { self.say(turn.text) } else { turn.text.to_owned() };
+        Launch { stdin, listens: run.converses, ..launch }
     }
 
-    fn ask(&self, question: &Question) -> Launch {
-        self.question(question)
+    fn listener(&self) -> Option<&dyn Listener> {
+        Some(self)
     }
 
-    fn instruction_file(&self) -> &'static str {
-        "CLAUDE.md"
-    }
-
-    fn transcript_folder(&self) -> &'static Path {
-        Path::new("home/.claude/projects")
+    fn ask(&self, question: &Question) -> Result<Launch> {
+        Ok(self.question(question))
     }
 }

@@ -1,11 +1,22 @@
-//! Claude Code's `stream-json` output. Unknown events and fields are normal, and are passed over.
+//! Claude Code's `stream-json` output. Unknown fields and kinds of `system` event are normal.
 
 use serde_json::Value;
 
-use crate::driver::json::{self, Line};
-use crate::trace::{
-    Action, Decoder, End, Event, Fate, Fault, Finish, Hook, Limit, Plugin, Session, Tokens, Usage,
-};
+use crate::driver::json::{self, Line, items, string, strings};
+use crate::trace::{Decoder, End, Event, Fate, Fault, Finish, Hook, Limit, Plugin, Session, Tokens, Usage};
+
+/// The types of event that say nothing that we grade.
+const PASSED_OVER: [&str; 9] = [
+    "system",
+    "tool_progress",
+    "tool_use_summary",
+    "stream_event",
+    "auth_status",
+    "keep_alive",
+    "prompt_suggestion",
+    "control_response",
+    "control_cancel_request",
+];
 
 #[derive(Default)]
 pub struct StreamDecoder {
@@ -17,11 +28,9 @@ pub struct StreamDecoder {
 
 impl Decoder for StreamDecoder {
     fn decode(&mut self, line: &[u8]) -> Vec<Event> {
-        let event = match json::parse(line) {
-            Line::Json(event @ Value::Object(_)) => event,
-            Line::TooManyValues => return vec![Event::Oversized],
-            _ if memchr::memmem::find(line, b"{\"").is_some() => return vec![Event::Broken],
-            _ => return vec![Event::Noise],
+        let event = match json::event(line) {
+            Ok(event) => event,
+            Err(damage) => return vec![*damage],
         };
         match (string(&event["type"]), string(&event["subtype"])) {
             ("system", "init") => vec![Event::Started(session(&event))],
@@ -36,26 +45,10 @@ impl Decoder for StreamDecoder {
                 self.usage(&event["rate_limit_info"]).map(Event::Usage).into_iter().collect()
             }
             ("result", _) => vec![Event::Finished(self.finish(&event))],
-            _ => Vec::new(),
+            ("control_request", _) => vec![Event::Request(super::dialogue::request(event))],
+            (kind, _) if PASSED_OVER.contains(&kind) => Vec::new(),
+            (kind, _) => vec![Event::Unknown(kind.to_owned())],
         }
-    }
-}
-
-fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// Every string at any depth.
-fn strings(value: &Value) -> Vec<String> {
-    match value {
-        Value::String(text) => vec![text.clone()],
-        Value::Array(items) => items.iter().flat_map(strings).collect(),
-        Value::Object(fields) => fields.values().flat_map(strings).collect(),
-        _ => Vec::new(),
     }
 }
 
@@ -100,16 +93,8 @@ fn blocks<'a>(event: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value
 }
 
 fn call(block: &Value) -> Event {
-    let input = &block["input"];
-    let action = match (string(&block["name"]), input["command"].as_str(), input["skill"].as_str()) {
-        ("Bash" | "Monitor", Some(command), _) => Action::Shell(command.to_owned()),
-        ("Skill", _, Some(skill)) | ("Skill", Some(skill), _) => {
-            Action::Skill(skill.trim_start_matches('/').to_owned())
-        }
-        _ => Action::Other,
-    };
-    let (id, tool) = (string(&block["id"]).to_owned(), string(&block["name"]).to_owned());
-    Event::Call { id, action, tool, input: input.to_string(), texts: strings(input) }
+    let (tool, input) = (string(&block["name"]), &block["input"]);
+    json::call(string(&block["id"]), json::action(tool, input), tool, input)
 }
 
 fn user(event: &Value) -> Vec<Event> {

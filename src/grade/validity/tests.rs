@@ -21,7 +21,7 @@ fn arm(plugin: &str, dir: &str) -> Expected {
 }
 
 fn judge(stream: &str, expected: &Expected, cut: Option<Cut>) -> (Outcome, String) {
-    let mut reader = Reader::new(Kind::Claude.decoder(), Watch::default(), 1 << 20);
+    let mut reader = Reader::new((Kind::default().decoder)(), Watch::default(), 1 << 20);
     reader.feed(stream.as_bytes());
     let aftermath = Aftermath {
         ending: Ending { cut, cleanup_confirmed: true, ..Ending::default() },
@@ -80,7 +80,10 @@ fn every_recording_has_its_outcome() {
     }
     let files =
         std::fs::read_dir(STREAMS).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    assert_eq!(files.collect::<BTreeSet<_>>(), cases.map(|(name, ..)| format!("claude-{name}.jsonl")).into());
+    assert_eq!(
+        files.filter(|name| name.starts_with("claude-")).collect::<BTreeSet<_>>(),
+        cases.map(|(name, ..)| format!("claude-{name}.jsonl")).into()
+    );
 }
 
 #[test]

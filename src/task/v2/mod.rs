@@ -1,6 +1,7 @@
 //! Version 2 task files, in YAML or JSON. `docs/tasks.md` describes them.
 
 mod checks;
+mod conversation;
 mod detect;
 mod files;
 mod hidden;
@@ -148,6 +149,15 @@ fn task<'a>(field: &Field<'a>, shared: Option<&Object<'a>>, shelf: &Shelf) -> Op
     task.staging.instructions = keys.last("instructions", text);
     task.staging.system_prompt = keys.last("system_prompt", text);
     task.staging.env = keys.all("env", |env| env.object()?.entries(variable)).into_iter().flatten().collect();
+    let talk = &mut task.staging.conversation;
+    talk.follow_ups = keys.last("follow_ups", conversation::follow_ups).unwrap_or_default();
+    // The first that fits is given, so a task's own come before its file's.
+    talk.answers = keys
+        .all("answers", |all| all.one_or_more(conversation::answer))
+        .into_iter()
+        .rev()
+        .flatten()
+        .collect();
 
     let lists = keys.fields("checks");
     let drafts = lists.iter().map(|list| list.one_or_more(|check| checks::draft(check, &cwd, shelf)));

@@ -9,6 +9,7 @@ definitions:
   text: &text {type: string, pattern: '\S'}
   literal: &literal {type: [string, number, boolean], minLength: 1}
   literals: &literals {anyOf: [*literal, {type: array, minItems: 1, items: *literal}]}
+  said: &said {type: [string, number, boolean], pattern: '\S'}
   texts: &texts {anyOf: [*text, {type: array, minItems: 1, items: *text}]}
   path: &path {type: string, pattern: '^[^/]', allOf: [*text]}
   scalar: &scalar {type: [string, number, boolean]}
@@ -34,6 +35,8 @@ definitions:
       cwd: &cwd {description: "Where the agent starts, below the world's root. Other paths are relative to it.", default: project, allOf: [*path]}
       instructions: &instructions {description: "The text of the world's own instruction file, such as CLAUDE.md.", allOf: [*text]}
       system_prompt: &system_prompt {description: Added to the agent's system prompt., allOf: [*text]}
+      follow_ups: &follow_ups {description: What the user says next. Each is a turn., anyOf: [*said, {type: array, minItems: 1, maxItems: 50, items: *said}]}
+      answers: &answers {description: "What the user says to the agent's questions. The first that fits is given.", anyOf: [{$ref: '#/definitions/answer'}, {type: array, minItems: 1, items: {$ref: '#/definitions/answer'}}]}
       env: &env {description: Variables for the agent. Each name starts with EVAL_., type: object, propertyNames: {pattern: '^EVAL_[A-Z0-9_]+$'}, additionalProperties: *scalar}
       reference: &reference {description: What a good answer is like. Only the judge sees it., allOf: [*text]}
       scoring: &scoring {description: 'Whether a trial must pass `all` its checks, or scores the weighted `share` that it passed.', default: all, enum: [all, share]}
@@ -62,6 +65,8 @@ definitions:
       cwd: *cwd
       instructions: *instructions
       system_prompt: *system_prompt
+      follow_ups: *follow_ups
+      answers: *answers
       env: *env
       reference: *reference
       scoring: *scoring
@@ -74,6 +79,16 @@ definitions:
       not_measured: *not_measured
       schema_version: *version
       $schema: *schema
+
+  answer:
+    type: object
+    additionalProperties: false
+    required: [when]
+    oneOf: [{required: [say]}, {required: [ignore]}]
+    properties:
+      when: {description: 'A pattern to find in the question, in any case.', allOf: [*literal]}
+      say: {description: The answer., allOf: [*said]}
+      ignore: {description: 'The question needs no answer, as with a closing offer.', const: true}
 
   files:
     anyOf: [{$ref: '#/definitions/some_files'}, {type: array, items: {$ref: '#/definitions/some_files'}}]
