@@ -13,12 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use self::amend::{Amendment, Change};
-<<<<<<< HEAD
-pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, Price, criteria};
-pub use self::pairs::Pair;
-=======
 pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, criteria};
->>>>>>> ef2abe2 (Put each agent behind one interface)
+pub use self::pairs::Pair;
 use crate::design::Design;
 use crate::driver::Agent;
 use crate::export::{Export, Plugin};

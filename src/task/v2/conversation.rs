@@ -32,7 +32,8 @@ pub fn answer(field: &Field) -> Option<Answer> {
         (Some(say), None) => Some(said(&say)?),
         (None, Some(ignore)) if ignore.boolean()? => None,
         _ => {
-            return field.problem("needs either `say`, or `ignore: true` for a question that needs no answer");
+            return field
+                .problem("needs either `say`, or `ignore: true` for a question that needs no answer");
         }
     };
     Some(Answer { when: when?, say })
