@@ -35,6 +35,12 @@ pub enum Event {
         exit_code: Option<i32>,
         output: String,
     },
+    /// What came of a call that ended with an unknown fate, for an agent that says so only later.
+    CallSettled {
+        id: String,
+        fate: Fate,
+        exit_code: Option<i32>,
+    },
     /// A request to the model failed, and the agent will try it again.
     Retrying(Fault),
     Usage(Usage),
@@ -101,7 +107,7 @@ pub enum Fate {
     Failed,
     /// Refused by a hook, a permission rule or the tool itself. It never ran.
     Denied,
-    /// The stream ended first.
+    /// The stream ended first, or does not say.
     Unknown,
 }
 

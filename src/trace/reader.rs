@@ -31,6 +31,8 @@ pub struct Reader {
     start_bytes: usize,
     /// The index in `trace.calls` of each call that has not ended.
     open: BTreeMap<String, usize>,
+    /// The same, of each that has ended with an unknown fate.
+    unsettled: BTreeMap<String, usize>,
     /// Rewrites that no call has claimed yet. A hook's output does not name its call.
     rewrites: Vec<String>,
 }
@@ -48,6 +50,7 @@ impl Reader {
             detail_bytes: 0,
             start_bytes: 0,
             open: BTreeMap::new(),
+            unsettled: BTreeMap::new(),
             rewrites: Vec::new(),
         }
     }
@@ -202,6 +205,11 @@ impl Reader {
                 }
                 self.end_call(&id, fate, rewritten);
             }
+            Event::CallSettled { id, fate, exit_code } => {
+                if let Some(call) = self.unsettled.remove(&id).map(|index| &mut trace.calls[index]) {
+                    (call.fate, call.exit_code) = (fate, exit_code);
+                }
+            }
             Event::Retrying(fault) => trace.retrying = Some(fault),
             Event::Usage(usage) => {
                 trace.usage =
@@ -242,6 +250,7 @@ impl Reader {
     fn end_call(&mut self, id: &str, fate: Fate, rewritten: bool) {
         let Some(index) = self.open.remove(id) else { return };
         self.trace.calls[index].fate = fate;
+        self.unsettled.extend((fate == Fate::Unknown).then(|| (id.to_owned(), index)));
         if !matches!(self.trace.calls[index].attempted, Action::Shell(_)) {
             return;
         }

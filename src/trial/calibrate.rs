@@ -84,7 +84,7 @@ pub async fn calibrate(context: &Context) -> Result<Result<Calibration, Setback>
 /// `None` is the wrong model: a cloud may add a prefix to a full name, but nothing else may change.
 fn resolve(asked: &str, reported: &str) -> Option<String> {
     let id = model_id(asked);
-    (reported.contains(id) || !id.starts_with("claude-"))
+    (reported.contains(id) || !["claude-", "gemini-"].iter().any(|family| id.starts_with(family)))
         .then(|| format!("{}{}", model_id(reported), &asked[id.len()..]))
 }
 
@@ -101,5 +101,7 @@ mod tests {
             "us.anthropic.claude-opus-5-5"
         );
         assert_eq!(resolve("claude-opus-5-5", "claude-haiku-5-5"), None);
+        assert_eq!(resolve("flash", "gemini-3.8-flash").unwrap(), "gemini-3.8-flash");
+        assert_eq!(resolve("gemini-3.5-flash", "gemini-3.8-flash"), None);
     }
 }
