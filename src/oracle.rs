@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::grade::{self, Conduct};
+use crate::plan::Plan;
 use crate::process::{cores, each};
 use crate::record::{Grades, Mark};
 use crate::task::{Check, OutsideRule, Rule, RunRule, Sourced, Task};
@@ -78,6 +79,45 @@ pub async fn try_setups(tasks: Vec<Sourced>, settings: &[&'static str], host: &H
         }
     };
     Error::from_problems(each(tasks, cores(), try_one).await?.into_iter().flatten().collect())
+}
+
+/// Refuses the tasks whose world has something for the agent that only the arms with `instructions` would
+/// read. A task with instructions of its own has them on in every arm.
+pub async fn try_instructions(tasks: &[Sourced], plan: &Plan, host: &Host) -> Result<()> {
+    let (with, without): (Vec<_>, Vec<_>) = plan.arms.iter().partition(|arm| arm.instructions.is_some());
+    let kinds = || with.iter().map(|arm| plan.agent_of(Some(&arm.name)).kind.profile());
+    let settings: Vec<&str> = kinds().flat_map(|kind| kind.project_settings).copied().collect();
+    // The folder of its settings holds rules and skills too.
+    let names = settings
+        .iter()
+        .filter_map(|path| path.split('/').next())
+        .chain(kinds().map(|kind| kind.instruction_file));
+    let names: Vec<&str> = names.filter(|_| !without.is_empty()).collect();
+    let try_one = |sourced: Sourced| {
+        let (host, settings, names) = (host.clone(), settings.clone(), names.clone());
+        async move {
+            let workspace = Workspace::temporary(&host)?;
+            if let Err(why) = workspace.build(&sourced.task, &settings, |_| Ok(())).await? {
+                return Ok(Some(blame(&sourced, &why)));
+            }
+            let is_read = |path: &std::path::Path| {
+                path.file_name().is_some_and(|name| names.iter().any(|one| name.eq_ignore_ascii_case(one)))
+            };
+            let found = workspace.world().walk().find(|entry| is_read(&entry.relative));
+            Ok(found.map(|entry| {
+                let why = format!(
+                    "the world has {}, which only the arms with `instructions` would read, so they would differ in more than those; remove it in the task's setup",
+                    entry.relative.display()
+                );
+                blame(&sourced, &why)
+            }))
+        }
+    };
+    let tasks =
+        tasks.iter().filter(|sourced| !with.is_empty() && sourced.task.staging.instructions.is_none());
+    Error::from_problems(
+        each(tasks.cloned().collect::<Vec<_>>(), cores(), try_one).await?.into_iter().flatten().collect(),
+    )
 }
 
 /// Runs every trajectory in a fresh world, and builds one for a task that has none. A setup that fails is an error, and not a problem.

@@ -55,7 +55,10 @@ pub struct Source {
 }
 
 fn arm_of<'m>(name: &str, measured: &'m Measured, wanted: Option<&str>) -> Result<(Source, &'m ArmFigures)> {
-    let order = wanted.map_or(vec![CANDIDATE, BASE, OFF], |arm| vec![arm]);
+    let only = measured.arms.keys().next().filter(|_| measured.arms.len() == 1);
+    let tested = measured.comparisons.first().map(|headline| &headline.arm).or(only);
+    let order =
+        wanted.map_or(vec![CANDIDATE, tested.map_or(BASE, String::as_str), BASE, OFF], |arm| vec![arm]);
     let Some((arm, figures)) = order.iter().find_map(|arm| measured.arms.get_key_value(*arm)) else {
         let held = some_of(&measured.arms.keys().collect::<Vec<_>>());
         refuse!("{name} has no arm `{}`; choose one of {held} with --arm", order[0]);
@@ -103,14 +106,17 @@ impl Across {
         let model = match &a.holds {
             Baseline::Batch(before) => {
                 across.with_batch(before, after, figures, arm, tolerance)?;
-                &before.model
+                let own = across.a.arm.as_ref().and_then(|arm| before.arms.get(arm));
+                own.and_then(|own| own.model.as_ref()).or(before.model.as_ref())
             }
             Baseline::Rates(rates) => {
                 across.with_rates(rates, figures, after.arms.get(OFF), tolerance.unwrap_or(SHIP_TOLERANCE));
-                &rates.target_model
+                rates.target_model.as_ref()
             }
         };
-        if let Some((a, b)) = model.as_ref().zip(after.model.as_ref()).filter(|(a, b)| a != b) {
+        if let Some((a, b)) =
+            model.zip(figures.model.as_ref().or(after.model.as_ref())).filter(|(a, b)| a != b)
+        {
             across.warnings.push(format!("the models differ: {a} in A, and {b} in B"));
         }
         if !across.complete {
@@ -167,6 +173,9 @@ impl Across {
                 format!("the prompt, setup or checks differ between A and B for {}", some_of(&edited))
             }),
         );
+        if let Some((a, b)) = a.agent.as_ref().zip(b.agent.as_ref()).filter(|(a, b)| a != b) {
+            self.warnings.push(format!("the agents differ: {a} in A, and {b} in B"));
+        }
         if before.simulated != after.simulated {
             self.warnings.push("only one of the two batches is simulated".to_owned());
         }

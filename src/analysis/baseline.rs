@@ -34,6 +34,12 @@ pub struct Measured {
     #[serde(default)]
     pub digests: BTreeMap<String, String>,
     pub arms: BTreeMap<String, ArmFigures>,
+    pub comparisons: Vec<Compared>,
+}
+
+#[derive(Deserialize)]
+pub struct Compared {
+    pub arm: String,
 }
 
 /// AutoHarness's `expected-baseline.json`. Its figures are null until they have been measured.
@@ -48,8 +54,20 @@ pub struct ShipRates {
 }
 
 impl From<Analysis> for Baseline {
-    fn from(Analysis { complete, simulated, model, trials, digests, arms, .. }: Analysis) -> Baseline {
-        Baseline::Batch(Measured { complete, simulated, model: Some(model), trials, digests, arms })
+    fn from(
+        Analysis { complete, simulated, model, trials, digests, arms, comparisons, .. }: Analysis,
+    ) -> Baseline {
+        let comparisons =
+            comparisons.into_iter().map(|comparison| Compared { arm: comparison.arm }).collect();
+        Baseline::Batch(Measured {
+            complete,
+            simulated,
+            model: Some(model),
+            trials,
+            digests,
+            arms,
+            comparisons,
+        })
     }
 }
 

@@ -16,6 +16,12 @@ const MOST_DRAWN: u32 = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ArmFigures {
+    /// These two are `None` only in an analysis from before arms could differ in them.
+    #[serde(default)]
+    pub agent: Option<String>,
+    /// As calibration resolved it.
+    #[serde(default)]
+    pub model: Option<String>,
     #[serde(flatten)]
     pub all: Figures,
     /// `None` for an arm with no skill.
@@ -123,7 +129,7 @@ impl TaskFigures {
 
 impl ArmFigures {
     /// `by_task` is in the order of the plan's tasks.
-    pub fn of(plan: &Plan, arm: &Arm, by_task: &[Trials]) -> ArmFigures {
+    pub fn of(plan: &Plan, arm: &Arm, model: &str, by_task: &[Trials]) -> ArmFigures {
         let each = || plan.tasks.iter().zip(by_task);
         let tasks: BTreeMap<_, _> =
             each().map(|(task, trials)| (task.id.clone(), TaskFigures::of(task, trials))).collect();
@@ -134,6 +140,8 @@ impl ArmFigures {
         };
         let records = by_task.iter().flat_map(|trials| trials.records.iter().copied());
         ArmFigures {
+            agent: Some(plan.agent_of(Some(&arm.name)).kind.name.to_owned()),
+            model: Some(model.to_owned()),
             all: Figures::of(records, by_task.iter().map(|trials| trials.given_up).sum()),
             skill: SkillUse::of(
                 arm,

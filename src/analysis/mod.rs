@@ -8,6 +8,7 @@ mod figures;
 mod gate;
 mod judged;
 mod outlook;
+mod precedent;
 mod scoring;
 
 use std::collections::BTreeMap;
@@ -37,6 +38,7 @@ pub struct Analysis {
     /// Whether the batch needs no more trials.
     pub complete: bool,
     pub simulated: bool,
+    /// The batch's own. Each arm has the one that it ran.
     pub model: String,
     pub trials: Trials,
     pub spend: Spend,
@@ -91,7 +93,14 @@ pub struct MoreRounds {
 impl Analysis {
     pub fn of(plan: &Plan, ledger: &Ledger) -> Analysis {
         let (judged, records) = (Judged::new(plan, ledger), &ledger.records);
-        let figures = |arm: &Arm| (arm.name.clone(), ArmFigures::of(plan, arm, &judged.cells[&*arm.name]));
+        let model =
+            |of| ledger.calibrated(of).map_or(&plan.agent_of(of).model, |calibration| &calibration.model);
+        let figures = |arm: &Arm| {
+            (
+                arm.name.clone(),
+                ArmFigures::of(plan, arm, model(plan.calibration_of(&arm.name)), &judged.cells[&*arm.name]),
+            )
+        };
         let arms: BTreeMap<_, _> = plan.arms.iter().map(figures).collect();
         let comparisons = judged.comparisons(&arms);
         let headline = comparisons.first().zip(judged.course.protocol.as_ref());
@@ -99,7 +108,7 @@ impl Analysis {
         Analysis {
             complete: judged.complete,
             simulated: plan.simulated,
-            model: ledger.calibrated().map_or(&plan.agent.model, |calibration| &calibration.model).clone(),
+            model: model(None).clone(),
             trials: Trials {
                 planned: plan.schedule().len(),
                 recorded: records.len(),

@@ -1,15 +1,16 @@
 //! What a plan could find and what it would cost, before anything is spent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::precedent::Precedent;
 use super::scoring;
-use crate::decision::{Cell, Direction, Protocol, Rates, Ruling, Sensitivity};
+use crate::decision::{Direction, Protocol, Rates, Ruling, Sensitivity};
 use crate::design::Gate;
-use crate::plan::{Arm, Plan, criteria};
+use crate::plan::{Plan, criteria};
 use crate::record::{JudgeSpend, Record};
-use crate::stats::{FEWEST_UNITS, Sample, mean};
+use crate::stats::FEWEST_UNITS;
 use crate::task::{MAX_SAMPLES, Task};
 use crate::text::count;
 
@@ -210,50 +211,26 @@ impl Prospects {
 impl Outlook {
     pub fn of(plan: &Plan, earlier: &[Earlier], named_gain: f64) -> Outlook {
         let judge = JudgeOutlook::of(plan, earlier);
-        let alike = |batch: &&Earlier| {
-            let agent = &batch.plan.agent;
-            (batch.plan.simulated, &agent.model, &agent.effort)
-                == (plan.simulated, &plan.agent.model, &plan.agent.effort)
-        };
         let earlier: Vec<&Earlier> =
-            earlier.iter().filter(alike).filter(|batch| !batch.records.is_empty()).collect();
-        // Trials of the same task, each with the arm that it had.
-        let mut trials = BTreeMap::<&str, Vec<(Option<&Arm>, &Record)>>::new();
-        for Earlier { plan: old, records, .. } in &earlier {
-            let same =
-                |task: &&Task| plan.task(&task.id).is_some_and(|new| new.trial_difference(task).is_none());
-            let same: Vec<&str> = old.tasks.iter().filter(same).map(|task| task.id.as_str()).collect();
-            for record in records.iter().filter(|record| same.contains(&record.trial.task.as_str())) {
-                trials.entry(&record.trial.task).or_default().push((old.arm(&record.trial.arm), record));
-            }
-        }
-        let of = |task: &Task| trials.get(task.id.as_str()).into_iter().flatten();
+            earlier.iter().filter(|batch| batch.plan.simulated == plan.simulated).collect();
+        let by_arm: BTreeMap<&str, Precedent> =
+            plan.arms.iter().map(|arm| (&*arm.name, Precedent::of(plan, arm, &earlier))).collect();
         let total = |value: fn(&Record) -> Option<f64>| -> Option<f64> {
-            let usual = mean(earlier.iter().flat_map(|batch| &batch.records).filter_map(value))?;
-            let runs = |task| f64::from(plan.rounds_of(task)) * plan.arms.len() as f64;
-            Some(
-                plan.tasks
-                    .iter()
-                    .map(|t| runs(t) * mean(of(t).filter_map(|(_, r)| value(r))).unwrap_or(usual))
-                    .sum(),
-            )
+            by_arm.values().map(|precedent| precedent.total(plan, value)).sum()
         };
         let protocol = plan.protocol();
         let against = plan.pairs().first().and_then(|&(_, against)| plan.arm(against));
-        // Trials of the very same files, or failing those, of any arm of the same sort.
-        let before = |task: &Task| -> Sample {
-            let tally = |fits: &dyn Fn(&Arm, &Arm) -> bool| -> Sample {
-                let fitting = of(task).filter(|(arm, _)| arm.zip(against).is_some_and(|(a, b)| fits(a, b)));
-                fitting.map(|(_, record)| scoring::score(task, record)).collect::<Cell>().scored
-            };
-            let exact = tally(&|a, b| a.digest() == b.digest());
-            if exact.size() > 0 { exact } else { tally(&|a, b| a.export.is_some() == b.export.is_some()) }
-        };
+        let before =
+            |task: &Task| against.map(|arm| by_arm[&*arm.name].sample(task, arm)).unwrap_or_default();
         let rates = scoring::rates(&plan.tasks, &plan.tasks.iter().map(before).collect::<Vec<_>>());
         let jobs = plan.runner.jobs.min(plan.schedule().len()) as f64;
         Outlook {
             judge,
-            earlier_batches: earlier.len(),
+            earlier_batches: by_arm
+                .values()
+                .flat_map(|precedent| &precedent.batches)
+                .collect::<BTreeSet<_>>()
+                .len(),
             expected_usd: total(|record| record.cost_usd),
             expected_seconds: total(|record| record.seconds).map(|seconds| seconds / jobs),
             screening_runs: protocol.as_ref().map_or(0, Protocol::most_screening),

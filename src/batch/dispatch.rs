@@ -73,51 +73,53 @@ fn show_setback(progress: &Progress, name: &dyn std::fmt::Display, setback: &Set
 /// Calibrates, with the same retries and caps as a trial.
 pub async fn calibrate(
     context: &Context,
+    of: Option<&str>,
     allowance: &mut Allowance,
     progress: &Progress,
 ) -> Result<Result<Calibration, Stop>> {
-    let mut retries = 0;
+    let (mut retries, kind, folder) = (0, context.plan.agent_of(of).kind, context.store.calibration_run(of));
+    let name = of.map_or("calibration".to_owned(), |arm| format!("calibration for {arm}"));
     loop {
         if let Admission::Stop(stop) = allowance.admit(context, 0) {
             return Ok(Err(stop));
         }
         let running = progress.running(None);
-        let ran = trial::calibrate(context).await;
+        let ran = trial::calibrate(context, of).await;
         drop(running);
         let setback = match ran {
             Ok(Ok(calibration)) => {
-                allowance.spend.add(calibration.cost_usd, context.plan.is_metered(None));
+                allowance.spend.add(calibration.cost_usd, context.plan.is_metered(of));
                 let proof = if calibration.fired { "the canary fired" } else { "the agent answered" };
-                progress.note(format_args!("calibration: {proof}; the model is {}", calibration.model));
+                progress.note(format_args!("{name}: {proof}; the model is {}", calibration.model));
                 return Ok(Ok(calibration));
             }
             Ok(Err(setback)) => setback,
             Err(error) => return stop_for(error).map(Err),
         };
-        allowance.spend.add_attempt(&setback.attempt, context.plan.is_metered(None));
+        allowance.spend.add_attempt(&setback.attempt, context.plan.is_metered(of));
         let next = next(&setback, retries);
-        show_setback(progress, &"calibration", &setback, &next);
+        show_setback(progress, &name, &setback, &next);
         match (next, setback.fault) {
             (Next::Retry(length), _) => pause(context, length).await,
             // Nothing has been spent, and running again would not help.
             (Next::Stop(stop), Some(Fault::Login | Fault::Billing | Fault::UnknownModel)) => {
-                refuse!("{stop}")
+                refuse!("{}{stop}", of.map(|arm| format!("in the arm {arm}, ")).unwrap_or_default())
             }
             (Next::Stop(stop), _) => return Ok(Err(stop)),
             (Next::GiveUp, Some(fault)) => {
                 return Ok(Err(Stop::Service { fault, cause: cause_of(&setback) }));
             }
-            (Next::GiveUp, None) if !context.plan.agent.kind.has(Feature::Canary) => refuse!(
+            (Next::GiveUp, None) if !kind.has(Feature::Canary) => refuse!(
                 "the agent failed on a plain greeting, so no trial was started: {}\nIts output is under {}",
                 cause_of(&setback),
-                context.store.calibration_run().path().display()
+                folder.path().display()
             ),
             (Next::GiveUp, None) => refuse!(
                 "the calibration canary did not fire, so no trial was started: {}\n\
                  With instruction files on, the agent should repeat a token from {}. Its output is under {}",
                 cause_of(&setback),
-                context.plan.agent.kind.instruction_file,
-                context.store.calibration_run().path().display()
+                kind.instruction_file,
+                folder.path().display()
             ),
         }
         retries += 1;
@@ -137,7 +139,7 @@ struct Dispatcher<'p> {
 /// under way finish, since that is already being paid for.
 pub async fn run(
     context: &Arc<Context>,
-    calibration: Calibration,
+    calibrations: &BTreeMap<Option<&str>, Arc<Calibration>>,
     allowance: Allowance,
     records: &[Record],
     progress: &Progress,
@@ -149,7 +151,6 @@ pub async fn run(
         queue: Queue::new(Course::new(&context.plan, records)),
         streaks: BTreeMap::new(),
     };
-    let calibration = Arc::new(calibration);
     let mut running = JoinSet::new();
     let mut halt: Option<Result<Stop>> = None;
     loop {
@@ -163,7 +164,8 @@ pub async fn run(
                 }
             }
             let Some(waiting) = dispatcher.queue.pop() else { break };
-            let (context, calibration) = (Arc::clone(context), Arc::clone(&calibration));
+            let calibration = Arc::clone(&calibrations[&context.plan.calibration_of(&waiting.id.arm)]);
+            let context = Arc::clone(context);
             let shown = progress.running(Some(&waiting.id));
             running.spawn(async move {
                 let _shown = shown;

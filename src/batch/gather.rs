@@ -10,7 +10,7 @@ use crate::fs::{self, Found};
 use crate::id::TrialId;
 use crate::plan::{Change, Plan, criteria};
 use crate::process::{Interrupts, cores, each};
-use crate::record::{Answers, Evidence, JudgeSpend, Ledger, Mark, Record};
+use crate::record::{Answers, Attempt, Evidence, JudgeSpend, Ledger, Mark, Record};
 use crate::store::{RunFolder, Store};
 use crate::trial::{Examined, Examiner};
 use crate::{console, grade, trial};
@@ -106,7 +106,14 @@ async fn gather(
     let (mut owed, mut for_the_judge) = (Vec::new(), 0);
     let hashes: BTreeMap<&str, String> =
         plan.tasks.iter().map(|task| (task.id.as_str(), plan.checks_hash(task))).collect();
-    let mut attempts = store.calibration_run().attempts()?;
+    let (mut attempts, mut calibrations) = (Vec::new(), BTreeMap::new());
+    for of in plan.possible_calibrations() {
+        let arm = of.map(String::from);
+        // With its arm, an attempt is held against the cap as that arm's agent would be.
+        let tried = store.calibration_run(of).attempts()?.into_iter();
+        attempts.extend(tried.map(|attempt| Attempt { arm: arm.clone(), ..attempt }));
+        calibrations.extend(fs::load(&store.calibration(of))?.map(|calibration| (arm, calibration)));
+    }
     let (mut records, mut ungraded, mut exhausted) = (Vec::new(), Vec::new(), BTreeSet::new());
     for folder in store.trial_folders() {
         let tried = folder.attempts()?;
@@ -204,6 +211,5 @@ async fn gather(
         attempts.extend(trial::remains(plan, &store.trial(id), Some(&id.arm)));
     }
     let given_up = order.into_keys().filter(|id| exhausted.contains(store.trial(id).path())).collect();
-    let calibration = fs::load(&store.calibration())?;
-    Ok(Ledger { records, attempts, given_up, calibration, owed, for_the_judge, judge })
+    Ok(Ledger { records, attempts, given_up, calibrations, owed, for_the_judge, judge })
 }

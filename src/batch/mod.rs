@@ -18,7 +18,7 @@ use self::progress::Progress;
 pub use self::regrade::Equipment;
 use crate::analysis::{Analysis, Course, Step};
 use crate::design::Stopping;
-use crate::driver::Drivers;
+use crate::driver::{Agent, Drivers};
 use crate::error::{Error, Result, refuse};
 use crate::export::{Export, Manifest};
 use crate::id::TrialId;
@@ -147,7 +147,12 @@ impl Batch {
     /// The most runs that its rounds still need, calibration included.
     pub async fn runs_to_do(&self, interrupts: &Interrupts) -> Result<usize> {
         let trials = self.pending(interrupts).await?.len();
-        Ok(trials + usize::from(trials > 0 && self.store.calibrated()?.is_none()))
+        Ok(trials + if trials > 0 { self.uncalibrated()?.len() } else { 0 })
+    }
+
+    fn uncalibrated(&self) -> Result<Vec<Option<&str>>> {
+        let lacking = |of| self.store.calibrated(of).map(|found| found.is_none().then_some(of)).transpose();
+        self.plan.calibrations().into_iter().filter_map(lacking).collect()
     }
 
     fn unsaved_changes(&self) -> impl Iterator<Item = &Change> {
@@ -187,14 +192,18 @@ impl Batch {
         let agent_judges = asks && self.plan.judge_in_use().is_some_and(|judge| judge.url.is_none());
         let needs_agent = !pending.is_empty() || self.other_program || agent_judges;
         let drivers = if needs_agent { Some(connect(&self.plan, &host).await?) } else { None };
-        let driver = drivers.as_ref().map(|drivers| drivers.of(&self.plan.agent).cloned()).transpose()?;
-        driver.iter().try_for_each(|driver| self.vet_agent(driver.version()))?;
+        for (agent, driver) in drivers.iter().flat_map(|drivers| &drivers.0) {
+            self.vet_agent(agent, driver.version())?;
+        }
+        // It is connected if it is to judge.
+        let driver = drivers.as_ref().and_then(|drivers| drivers.of(&self.plan.agent).ok().cloned());
         let judge =
             if asks || !pending.is_empty() { self.judge(driver, &host, &preview).await? } else { None };
         let examiner = Arc::new(Examiner { host: host.clone(), judge, verify_again: false });
         let waiting = self.plan.tasks.iter().filter(|task| pending.iter().any(|id| id.task == task.id));
         let source = |id: &String| sources.get(id).unwrap_or(id).clone();
         let waiting: Vec<_> = waiting.map(|task| Sourced::new(source(&task.id), task.clone())).collect();
+        oracle::try_instructions(&waiting, &self.plan, &host).await?;
         if prove_oracles {
             for problem in oracle::prove(&waiting, &self.plan.project_settings(), &host).await? {
                 console::warn(format_args!("a check may be wrong, as its oracle fails: {problem}"));
@@ -268,9 +277,12 @@ impl Batch {
     }
 
     /// A stand-in cannot go on with a batch of the real agent, nor the other way round.
-    pub fn vet_agent(&self, version: &str) -> Result<()> {
-        if let Some(before) = self.store.calibrated()?.and_then(|c| c.agent_version)
-            && self.plan.agent.kind.is_real(&before) != self.plan.agent.kind.is_real(version)
+    pub fn vet_agent(&self, agent: &Agent, version: &str) -> Result<()> {
+        let of =
+            self.plan.calibrations().into_iter().find(|of| self.plan.agent_of(*of).shares_driver_with(agent));
+        if let Some(before) = self.store.calibrated(of.flatten())?.and_then(|c| c.agent_version)
+            && of.is_some()
+            && agent.kind.is_real(&before) != agent.kind.is_real(version)
         {
             refuse!("this batch was run with {before}, and {version} is another agent; use a new --out");
         }
@@ -310,10 +322,8 @@ impl Batch {
     fn recover(&self, context: &Context) -> Result<()> {
         let mut unfinished = self.plan.possible_trials();
         unfinished.retain(|id| !is_done(&self.store.trial(id)));
-        unfinished.iter().try_for_each(|id| trial::recover(context, Some(id)))?;
-        if self.store.calibrated()?.is_none() {
-            trial::recover(context, None)?;
-        }
+        unfinished.iter().try_for_each(|id| trial::recover(context, id))?;
+        self.uncalibrated()?.into_iter().try_for_each(|of| trial::recover_calibration(context, of))?;
         self.clear_live();
         Ok(())
     }
@@ -381,12 +391,16 @@ async fn play(
     let mut allowance = Allowance { spend: ledger.spend(|arm| plan.is_metered(arm)), max_runs, started: 0 };
     let progress = Progress::start(plan, &ledger.records, context.host.interrupts.clone());
     progress.update(allowance.counted(context), allowance.spend, false);
-    let calibration = match ledger.calibrated() {
-        Some(calibration) => calibration.clone(),
-        None => match dispatch::calibrate(context, &mut allowance, &progress).await? {
-            Ok(calibration) => calibration,
-            Err(stop) => return Ok(Some(stop)),
-        },
-    };
-    dispatch::run(context, calibration, allowance, &ledger.records, &progress).await
+    let mut calibrations = BTreeMap::new();
+    for of in plan.calibrations() {
+        let calibration = match ledger.calibrated(of) {
+            Some(calibration) => calibration.clone(),
+            None => match dispatch::calibrate(context, of, &mut allowance, &progress).await? {
+                Ok(calibration) => calibration,
+                Err(stop) => return Ok(Some(stop)),
+            },
+        };
+        calibrations.insert(of, Arc::new(calibration));
+    }
+    dispatch::run(context, &calibrations, allowance, &ledger.records, &progress).await
 }

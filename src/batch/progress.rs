@@ -15,6 +15,7 @@ use crate::text::{count, duration, one_line, usd};
 
 /// The most runs that the board names.
 const MAX_NAMED: usize = 6;
+const ARMS_IN_A_LINE: usize = 3;
 
 pub struct Progress {
     standing: Shared,
@@ -158,9 +159,13 @@ impl Standing {
             let missing = if *missing > 0 { format!(" ({missing} not scored)") } else { String::new() };
             format!("{arm} {passed}/{}{missing}", passed + failed)
         };
+        let tallies = self
+            .arms
+            .chunks(ARMS_IN_A_LINE)
+            .map(|arms| arms.iter().map(tally).collect::<Vec<_>>().join(", "));
         let mut lines = vec![
             format!("{} of {}{label}, {left}", self.recorded, count(self.planned, "trial")),
-            format!("  passed   {}", self.arms.iter().map(tally).collect::<Vec<_>>().join(", ")),
+            format!("  passed   {}", tallies.collect::<Vec<_>>().join(",\n           ")),
             format!(
                 "  spent    {}{}{}",
                 if self.counted.1 { "at most " } else { "" },

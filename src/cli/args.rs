@@ -8,7 +8,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 use super::Exit;
 use crate::design::{Gate, Percent};
 use crate::driver::Kind;
-use crate::plan::{BASE, CANDIDATE, OFF};
+use crate::plan::Pair;
 use crate::sandbox::Rung;
 use crate::task::{MAX_SAMPLES, MAX_TIMEOUT_SECONDS, Scoring};
 use crate::trace::Price;
@@ -93,10 +93,16 @@ pub struct Flags {
     /// The ref after the change; `.` is the working tree [default: `.`; none with no command]
     #[arg(long, value_name = "REF", help_heading = "What to compare", value_parser = NonEmptyStringValueParser::new())]
     pub candidate: Option<String>,
-    /// The arms [default: base,candidate, or off,candidate if there is no base; all three with no command]
+    /// The arms: off, base, candidate, or any of pairtrial.toml [default: those of --compare; or else base (off if there is none), candidate and the file's, and with no command off too]
     #[arg(long, value_name = "LIST", help_heading = "What to compare", value_delimiter = ',', action = clap::ArgAction::Set)]
-    #[arg(value_parser = PossibleValuesParser::new([OFF, BASE, CANDIDATE]), hide_possible_values = true)]
+    #[arg(value_parser = super::arms::name)]
     pub arms: Vec<String>,
+    /// The comparisons, each as ARM:AGAINST. The first is the headline, and the rest are corrected as a family [default: candidate:base, then each other arm against the one most like it]
+    #[arg(long, value_name = "LIST", help_heading = "What to compare", value_delimiter = ',', value_parser = super::arms::pair, conflicts_with = "smoke")]
+    pub compare: Vec<Pair>,
+    /// Those that the config defines.
+    #[arg(skip)]
+    pub named_arms: Vec<super::arms::Named>,
     /// A folder or file of tasks; may repeat [default: eval/paired-tasks, or else every suite in the repository]
     #[arg(long, visible_alias = "suite", value_name = "PATH", help_heading = "What to compare")]
     pub tasks_dir: Vec<PathBuf>,
@@ -224,8 +230,8 @@ pub struct Flags {
     /// Go on from the frozen plan and exports, whatever was edited since [default: the latest batch]
     #[arg(long, value_name = "BATCH", help_heading = "The batch", conflicts_with_all = ["check_oracles", "report_only", "regrade"])]
     pub resume: Option<Option<PathBuf>>,
-    /// One round of the candidate, with its commands, replies and each check's reason
-    #[arg(long, help_heading = "The batch", conflicts_with_all = ["resume", "arms", "samples"])]
+    /// One round of the candidate, or of --arms, with its commands, replies and each check's reason
+    #[arg(long, help_heading = "The batch", conflicts_with_all = ["resume", "samples"])]
     pub smoke: bool,
     /// Do not ask before a first paid batch
     #[arg(long, short = 'y', help_heading = "The batch")]
@@ -300,7 +306,7 @@ pub struct CompareFlags {
     /// After: a batch's folder, or its analysis as a file
     #[arg(value_name = "B")]
     pub b: PathBuf,
-    /// The arm to take from each [default: candidate, or else base, or else off]
+    /// The arm to take from each [default: candidate, or else the arm of the headline, or the only one]
     #[arg(long, value_name = "NAME")]
     pub arm: Option<String>,
     /// Fail if a pass rate falls by more than this share, such as 0.05 [default: fail if a loss is shown; 0.05 for a ship gate]

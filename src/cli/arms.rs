@@ -1,6 +1,8 @@
 //! From flags and the repository to arms.
 
+mod named;
 mod refs;
+mod roster;
 mod scope;
 mod tell;
 
@@ -10,7 +12,10 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
-use self::refs::{Ref, WORKING_TREE};
+pub use self::named::{NAME, Named, PluginAt, name, pair, unknown};
+use self::refs::Ref;
+use self::roster::Roster;
+pub use self::roster::vet_comparisons;
 use self::scope::{Found, Scope};
 pub use self::tell::unloadable;
 use super::Form;
@@ -19,7 +24,7 @@ use crate::console;
 use crate::error::{Result, refuse};
 use crate::export::{Export, Withheld};
 use crate::git::Repository;
-use crate::plan::{Arm, BASE, CANDIDATE, OFF};
+use crate::plan::{Arm, BASE, CANDIDATE};
 use crate::task::Sourced;
 
 #[derive(Args, Clone, Default)]
@@ -46,54 +51,19 @@ pub struct Chosen {
 
 /// Whether any arm has a plugin.
 pub fn need_repository(flags: &Flags, form: Form) -> Result<bool> {
-    Ok(flags.layout.changed || names(flags, form)?.iter().any(|name| *name != OFF))
-}
-
-/// Whether the user left the base for us to find.
-fn seeks_base(flags: &Flags, form: Form) -> bool {
-    let no_refs = flags.base.is_none() && flags.candidate.is_none();
-    let has = |arm: &str| flags.arms.is_empty() || flags.arms.iter().any(|name| name == arm);
-    form == Form::Command && no_refs && (has(BASE) && has(CANDIDATE) && !flags.smoke || flags.layout.changed)
-}
-
-fn candidate_ref(flags: &Flags, form: Form) -> Option<&str> {
-    flags.candidate.as_deref().or((form == Form::Command || flags.smoke).then_some(WORKING_TREE))
-}
-
-/// The arms that the flags ask for.
-fn names(flags: &Flags, form: Form) -> Result<Vec<&str>> {
-    let has_base = flags.base.is_some() || seeks_base(flags, form);
-    let names: Vec<&str> = match form {
-        _ if flags.smoke => vec![CANDIDATE],
-        _ if !flags.arms.is_empty() => flags.arms.iter().map(String::as_str).collect(),
-        Form::FlagsOnly => vec![OFF, BASE, CANDIDATE],
-        Form::Command => vec![if has_base { BASE } else { OFF }, CANDIDATE],
-    };
-    let has_candidate = candidate_ref(flags, form).is_some();
-    for (index, &name) in names.iter().enumerate() {
-        if names[..index].contains(&name) {
-            refuse!("--arms names {name} twice; name each arm once");
-        } else if name == BASE && !has_base || name == CANDIDATE && !has_candidate {
-            refuse!("the {name} arm needs a ref; add --{name} REF, or choose other arms with --arms");
-        }
-    }
-    if flags.layout.changed && !(has_base && has_candidate) {
-        refuse!("--changed compares two refs; add --{} REF", if has_base { CANDIDATE } else { BASE });
-    }
-    Ok(names)
-}
-
-/// The refs that are named and needed, each after its arm. The newest is first.
-fn references<'f>(flags: &'f Flags, form: Form, names: &[&str]) -> Vec<(&'static str, &'f str)> {
-    let used = |arm: &str| flags.layout.changed || names.contains(&arm);
-    let named = [(CANDIDATE, candidate_ref(flags, form)), (BASE, flags.base.as_deref())];
-    named.into_iter().filter_map(|(arm, reference)| Some((arm, reference.filter(|_| used(arm))?))).collect()
+    Ok(!Roster::of(flags, form).vetted()?.references().is_empty())
 }
 
 /// Tries each ref apart, where [`choose`] stops at the first that is not there.
 pub fn vet_refs(flags: &Flags, form: Form, repo: &Repository) -> Vec<Result<()>> {
-    let named = references(flags, form, &names(flags, form).unwrap_or(vec![BASE, CANDIDATE]));
-    named.into_iter().map(|(arm, reference)| Ref::commit(repo, arm, reference).map(drop)).collect()
+    Roster::of(flags, form).references().into_iter().map(|asked| Ref::commit(repo, asked).map(drop)).collect()
+}
+
+/// With all but its plugin.
+fn bare(flags: &Flags, roster: &Roster, name: &str) -> Result<Arm> {
+    let arm = Arm { name: name.to_owned(), ..Arm::off() };
+    let Some(named) = roster.named(name) else { return Ok(arm) };
+    Ok(Arm { agent: named.agent(flags)?, instructions: named.instructions()?, ..arm })
 }
 
 pub fn choose(
@@ -103,27 +73,29 @@ pub fn choose(
     suites: &[PathBuf],
     tasks: Vec<Sourced>,
 ) -> Result<Chosen> {
-    let (mut names, changed) = (names(flags, form)?, flags.layout.changed);
-    let mut named = references(flags, form, &names).into_iter();
+    let (roster, changed) = (Roster::of(flags, form).vetted()?, flags.layout.changed);
+    let mut arms = roster.names.iter().map(|name| bare(flags, &roster, name)).collect::<Result<Vec<_>>>()?;
+    let mut asked = roster.references().into_iter().peekable();
     // The newest ref says what the plugin is.
-    let Some((repo, (lead_arm, reference))) = repo.zip(named.next()) else {
-        return Ok(Chosen { arms: vec![Arm::off()], tasks, ..Chosen::default() });
+    let Some((repo, first)) = repo.zip(asked.next()) else {
+        return Ok(Chosen { arms, tasks, ..Chosen::default() });
     };
-    let lead = match flags.candidate.is_none() && lead_arm == CANDIDATE {
+    let lead = match flags.candidate.is_none() && first.arm == CANDIDATE {
         true => Ref::working_tree(repo)?,
-        false => Ref::named(repo, lead_arm, reference)?,
+        false => Ref::named(repo, first)?,
     };
-    let sought = seeks_base(flags, form);
-    let bases = match named.next() {
-        Some((arm, reference)) => vec![Ref::named(repo, arm, reference)?],
+    let sought = roster.seeks_base;
+    let bases = match asked.next_if(|asked| asked.arm == BASE) {
+        Some(base) => vec![Ref::named(repo, base)?],
         None if sought => Ref::recent(repo)?,
         None => Vec::new(),
     };
-    let catalogs: Vec<_> = bases.iter().chain([&lead]).map(|found| &found.catalog).collect();
-    let withheld = Withheld::find(&catalogs, suites);
+    let others = asked.map(|asked| Ok((asked.arm, Ref::named(repo, asked)?))).collect::<Result<Vec<_>>>()?;
+    let refs = others.iter().map(|(_, other)| other).chain(&bases).chain([&lead]);
+    let withheld = Withheld::find(&refs.map(|found| &found.catalog).collect::<Vec<_>>(), suites);
     withheld.warnings.iter().for_each(console::warn);
     let scope = Scope::new(&lead.catalog, &withheld, flags.layout.plugin.as_deref(), changed, tasks)?;
-    let Found { export, base, tasks } = match (changed, sought) {
+    let Found { export, base, tasks, tested } = match (changed, sought) {
         (true, _) => match scope.changed(&bases)? {
             Some(found) => found,
             None => return Ok(Chosen::default()),
@@ -132,20 +104,22 @@ pub fn choose(
         (false, false) => scope.against(bases.first())?,
     };
 
-    if base.is_none() && names.contains(&BASE) && lead_arm != BASE {
-        if !changed && sought && !flags.arms.is_empty() {
+    if let Some(arm) = arms.iter_mut().find(|arm| arm.name == BASE && base.is_none() && first.arm != BASE) {
+        if !changed && sought && roster.listed {
             refuse!("no base was found for the base arm; add --base REF, or use --arms off,candidate");
-        } else if form == Form::FlagsOnly || !flags.arms.is_empty() {
+        } else if form == Form::FlagsOnly || roster.listed {
             refuse!("what changed is new, so the base arm would have no skill; use --arms off,candidate");
         }
-        names = vec![OFF, CANDIDATE];
+        *arm = Arm::off();
     }
-    let mut sources = BTreeMap::from([(lead_arm, (&lead, export))]);
+    let mut sources = BTreeMap::from([(first.arm, (&lead, export))]);
     sources.extend(base.map(|base| (BASE, base)));
-    let mut chosen = Chosen { tasks, ..Chosen::default() };
-    for name in names {
-        let Some((source, export)) = sources.remove(name) else {
-            chosen.arms.push(Arm::off());
+    for (arm, other) in &others {
+        sources.insert(arm, (other, tested.export(other, &withheld)?));
+    }
+    let mut chosen = Chosen { tasks, arms, ..Chosen::default() };
+    for (arm, name) in chosen.arms.iter_mut().zip(&roster.names) {
+        let Some((source, export)) = roster.source(name).and_then(|source| sources.get(source)) else {
             continue;
         };
         if export.is_empty() {
@@ -155,8 +129,8 @@ pub fn choose(
                 export.plugin.name
             );
         }
-        chosen.arms.push(Arm::with(name, &source.reference, &export));
-        chosen.exports.insert(name.to_owned(), export);
+        arm.export = Arm::with(name, &source.reference, export).export;
+        chosen.exports.insert(arm.name.clone(), export.clone());
     }
     tell::unloadable(&chosen.exports).into_iter().for_each(console::warn);
     tell::contents(&chosen.exports, flags.layout.plugin_mcp).into_iter().for_each(console::note);

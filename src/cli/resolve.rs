@@ -188,7 +188,7 @@ pub fn plan(
         plugin_mcp: flags.layout.plugin_mcp,
         ..Plan::new(agent::wanted(flags)?, arms, tasks.iter().map(|sourced| sourced.task.clone()).collect())
     };
-    Ok(plan.hashed())
+    Ok(plan.comparing(flags.compare.clone()).hashed())
 }
 
 /// The folder for a plan's batch.
@@ -213,6 +213,7 @@ pub fn place(flags: &Flags, repo: Option<&Repository>, plan: &Plan) -> Result<St
 pub fn settle(flags: &Flags, form: Form, store: Store, plan: Plan, access: Access) -> Result<Batch> {
     let mut batch = Batch::for_plan(store, plan, access)?;
     batch.plan.set_samples(flags.samples.filter(|_| !flags.samples_is_default))?;
+    batch.plan.set_comparisons(&flags.compare)?;
     if batch.is_new() {
         batch.plan.max_total_usd =
             flags.max_total_usd.or((form == Form::Command).then_some(DEFAULT_TOTAL_USD));
@@ -300,6 +301,8 @@ pub fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) 
         );
     }
     plan.equip(None, &agent);
+    arms::vet_comparisons(flags, &plan.arms.iter().map(|arm| &*arm.name).collect::<Vec<_>>())?;
+    plan.set_comparisons(&flags.compare)?;
     plan.scoring = flags.scoring.or(plan.scoring);
     plan.correct_checks(&plan.tasks.clone())?;
     plan.set_samples(flags.samples)?;

@@ -79,7 +79,12 @@ impl Driver for Command {
 
     fn launch(&self, run: &Run, turn: &Turn) -> Launch {
         let mut launch = self.program.in_trial(run, [""; 0]);
-        let instructions = Path::new(&launch.cwd).join(PROFILE.instruction_file);
+        // Only a task's own are in `cwd`. Those of an arm, and the canary, are at the world's root.
+        let folder = match run.staging.instructions {
+            Some(_) => Path::new(&launch.cwd).to_owned(),
+            None => run.workspace.world().seen_at,
+        };
+        let instructions = folder.join(PROFILE.instruction_file);
         let text = |text: Option<&str>| text.map(OsString::from);
         let variables = [
             ("TURN", Some(turn.number.to_string().into())),

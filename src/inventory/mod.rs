@@ -149,7 +149,11 @@ async fn describe(store: Store, home: &State, latest: bool, interrupts: &Interru
         None => Stage::Damaged,
     };
     let plan = plan.ok();
-    let version = store.calibrated().ok().flatten().and_then(|calibration| calibration.agent_version);
+    let version = store
+        .calibrated(plan.as_ref().and_then(|plan| *plan.calibrations().first()?))
+        .ok()
+        .flatten()
+        .and_then(|calibration| calibration.agent_version);
     let simulated = plan.as_ref().is_some_and(|plan| plan.simulated);
     let spend = figures.as_ref().map(|figures| &figures.spend);
     Ok(Listed {

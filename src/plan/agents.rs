@@ -12,14 +12,16 @@ use crate::text::{some_of, usd};
 const PRICE: &str = "--price IN,OUT, its dollars for a million tokens";
 
 impl Plan {
-    /// `None` is calibration, which has the plan's own.
+    /// `None` is the plan's own.
     pub fn agent_of(&self, arm: Option<&str>) -> &Agent {
         arm.and_then(|name| self.arm(name)?.agent.as_ref()).unwrap_or(&self.agent)
     }
 
-    /// Each once, with the plan's own first.
+    /// Each once, with the plan's own first. That is left out if it neither runs an arm nor judges.
     pub fn agents(&self) -> Vec<&Agent> {
-        let mut agents = vec![&self.agent];
+        let is_used = self.arms.iter().any(|arm| arm.agent.is_none())
+            || self.judge_in_use().is_some_and(|judge| judge.url.is_none());
+        let mut agents = Vec::from_iter(is_used.then_some(&self.agent));
         for agent in self.arms.iter().filter_map(|arm| arm.agent.as_ref()) {
             agents.extend((!agents.contains(&agent)).then_some(agent));
         }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{JudgeSettings, Plan, Runner, judge};
+use super::{Factor, JudgeSettings, Pair, Plan, Runner, judge};
 use crate::design::{Design, Gate, Stopping};
 use crate::driver::Agent;
 use crate::error::{Error, Result, refuse};
@@ -53,6 +53,10 @@ pub enum Change {
     Target {
         to: Vec<String>,
     },
+    /// Only before any result.
+    Comparisons {
+        to: Vec<Pair>,
+    },
     NoEarlyStop,
     Judge {
         from: JudgeSettings,
@@ -95,6 +99,7 @@ impl fmt::Display for Change {
                 write!(f, "the price of {model} changed from {from} to {to}")
             }
             Change::Target { to } => write!(f, "target changed to {}", some_of(to)),
+            Change::Comparisons { to } => write!(f, "comparisons changed to {}", listed(to)),
             Change::NoEarlyStop => write!(f, "every planned trial is to run, with no early stop"),
             Change::Reach { from, to } => {
                 write!(f, "--allow-read and --pass-env changed from {from:?} to {to:?}")
@@ -105,6 +110,10 @@ impl fmt::Display for Change {
             }
         }
     }
+}
+
+fn listed(pairs: &[Pair]) -> String {
+    pairs.iter().map(Pair::to_string).collect::<Vec<_>>().join(",")
 }
 
 impl Plan {
@@ -138,11 +147,8 @@ impl Plan {
         (self.repo, self.suites) = (wanted.repo, wanted.suites);
         for arm in &mut self.arms {
             // The same files, perhaps under another ref.
-            arm.export = wanted
-                .arms
-                .iter()
-                .find(|other| other.name == arm.name)
-                .and_then(|other| other.export.clone());
+            let Some(other) = wanted.arms.iter().find(|other| other.name == arm.name) else { continue };
+            (arm.export, arm.instructions) = (other.export.clone(), other.instructions.clone());
         }
         Ok(())
     }
@@ -150,6 +156,12 @@ impl Plan {
     /// Takes from `wanted` what is no part of a trial: where the agent is installed, and any price.
     /// `None` is the plan's own agent.
     pub fn equip(&mut self, arm: Option<&str>, wanted: &Agent) {
+        // An arm that had its program from the plan's agent moves with it.
+        let heirs = self.arms.iter_mut().filter(|_| arm.is_none()).filter_map(|other| other.agent.as_mut());
+        for heir in heirs.filter(|heir| (heir.kind, &heir.command) == (self.agent.kind, &self.agent.command))
+        {
+            heir.command.clone_from(&wanted.command);
+        }
         let own =
             self.arms.iter_mut().find(|other| Some(&*other.name) == arm).and_then(|arm| arm.agent.as_mut());
         let agent = own.unwrap_or(&mut self.agent);
@@ -210,6 +222,23 @@ impl Plan {
             let from = std::mem::replace(&mut self.design.gates, wanted.gates.clone());
             self.log(Change::Gates { from, to: wanted.gates });
         }
+        Ok(())
+    }
+
+    /// An empty list changes nothing.
+    pub fn set_comparisons(&mut self, to: &[Pair]) -> Result<()> {
+        let now: Vec<Pair> = self.pairs().into_iter().map(Pair::new).collect();
+        if to.is_empty() || to == now {
+            return Ok(());
+        } else if self.has_results {
+            refuse!(
+                "this batch compares {}, and comparisons chosen after seeing results would choose the verdict; \
+                 keep those, or start another batch with a new --out",
+                listed(&now)
+            );
+        }
+        self.comparisons = to.to_vec();
+        self.log(Change::Comparisons { to: to.to_vec() });
         Ok(())
     }
 
@@ -321,9 +350,17 @@ impl Plan {
         ];
         let mut found: Vec<String> =
             settings.iter().filter(|(_, same)| !same).map(|(name, _)| name.to_string()).collect();
-        let exports =
-            self.arms.iter().filter(|arm| other.arm(&arm.name).is_some_and(|o| o.digest() != arm.digest()));
-        found.extend(exports.map(|arm| format!("the files of {}", arm.name)));
+        for (arm, new) in self.arms.iter().filter_map(|arm| Some((arm, other.arm(&arm.name)?))) {
+            // What it has from the batch is named above.
+            let has_own = arm.agent.is_some() || new.agent.is_some();
+            found.extend(self.factors_across(arm, other, new).into_iter().filter_map(
+                |factor| match factor {
+                    Factor::Plugin => Some(format!("the files of {}", arm.name)),
+                    Factor::Agent | Factor::Model | Factor::Effort if !has_own => None,
+                    factor => Some(format!("the {} of {}", factor.as_str(), arm.name)),
+                },
+            ));
+        }
         for (task, new) in self.tasks.iter().filter_map(|task| Some((task, other.task(&task.id)?))) {
             let timeout = (task.timeout_seconds != new.timeout_seconds).then_some("timeout");
             found.extend(

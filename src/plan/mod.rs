@@ -2,6 +2,8 @@
 
 mod agents;
 mod amend;
+mod arm;
+mod calibrations;
 mod judge;
 mod pairs;
 mod schedule;
@@ -13,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use self::amend::{Amendment, Change};
+pub use self::arm::{Factor, Instructions};
 pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, criteria};
 pub use self::pairs::Pair;
 use crate::design::Design;
@@ -26,6 +29,7 @@ use crate::task::{Scoring, Task};
 pub const OFF: &str = "off";
 pub const BASE: &str = "base";
 pub const CANDIDATE: &str = "candidate";
+pub const BUILT_IN: [&str; 3] = [OFF, BASE, CANDIDATE];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
@@ -81,6 +85,8 @@ pub struct Arm {
     pub name: String,
     /// `None` is no plugin at all.
     pub export: Option<Frozen>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<Instructions>,
     /// `None` is the plan's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent: Option<Agent>,
@@ -127,7 +133,7 @@ impl Default for Runner {
 
 impl Arm {
     pub fn off() -> Arm {
-        Arm { name: OFF.to_owned(), export: None, agent: None }
+        Arm { name: OFF.to_owned(), export: None, agent: None, instructions: None }
     }
 
     pub fn with(name: &str, reference: &str, export: &Export) -> Arm {
@@ -138,13 +144,13 @@ impl Arm {
             plugin: export.plugin.clone(),
             has_parts: export.parts.any,
         };
-        Arm { name: name.to_owned(), export: Some(frozen), agent: None }
+        Arm { name: name.to_owned(), export: Some(frozen), ..Arm::off() }
     }
 
     /// Version 1's name for the arm.
     pub fn treatment(&self) -> &'static str {
         match self.name.as_str() {
-            OFF => "off",
+            _ if self.export.is_none() => "off",
             BASE => "reference",
             _ => "full",
         }
@@ -214,6 +220,11 @@ impl Plan {
         if !others.is_empty() || self.agent.identity().is_some() {
             recipe += &json!([others, self.agent.identity()]).to_string();
         }
+        let instructed = self.arms.iter().filter_map(|arm| Some((&arm.name, arm.instruction_text()?)));
+        let instructed: BTreeMap<_, _> = instructed.collect();
+        if !instructed.is_empty() {
+            recipe += &json!({ "instructions": instructed }).to_string();
+        }
         sha256(recipe)
     }
 
@@ -238,27 +249,30 @@ impl Plan {
         self.arms.iter().find(|arm| arm.name == name)
     }
 
-    /// Whether two arms have the same files, so that any difference between them is chance.
-    pub fn is_noise_control(&self, (arm, against): (&str, &str)) -> bool {
-        self.arm(arm).zip(self.arm(against)).is_some_and(|(arm, against)| arm.digest() == against.digest())
-    }
-
     /// What would make the results mean less than they seem to, known before any run.
     pub fn warnings(&self) -> Vec<String> {
-        self.noise_warning().into_iter().chain(self.prompt_warnings()).chain(self.agent_warnings()).collect()
+        self.noise_warning()
+            .into_iter()
+            .chain(self.prompt_warnings())
+            .chain(self.pair_warnings())
+            .chain(self.agent_warnings())
+            .collect()
     }
 
     pub fn noise_warning(&self) -> Option<String> {
-        self.is_noise_control((CANDIDATE, BASE)).then(|| {
-            "base and candidate have identical exports, so this is a noise control: any difference between them is chance"
-                .to_owned()
-        })
+        let (arm, against) =
+            self.pairs().first().copied().filter(|&headline| self.is_noise_control(headline))?;
+        let alike = if self.has_named_arms() { "are alike in everything" } else { "have identical exports" };
+        Some(format!(
+            "{against} and {arm} {alike}, so this is a noise control: any difference between them is chance"
+        ))
     }
 
     pub fn prompt_warnings(&self) -> impl Iterator<Item = String> {
-        self.tasks.iter().filter(|_| self.arm(OFF).is_some()).filter_map(|task| {
+        self.tasks.iter().filter_map(|task| {
             let (id, command) = (&task.id, task.slash_command()?);
-            Some(format!("the prompt of {id} starts with /{command}; unless that command is built in, the off arm lacks it"))
+            let off = &self.arms.iter().find(|arm| arm.export.is_none())?.name;
+            Some(format!("the prompt of {id} starts with /{command}; unless that command is built in, the {off} arm lacks it"))
         })
     }
 }

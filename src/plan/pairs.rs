@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BASE, CANDIDATE, OFF, Plan};
+use super::{Arm, BASE, BUILT_IN, CANDIDATE, Factor, OFF, Plan};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pair {
@@ -63,7 +63,44 @@ impl Plan {
         Plan { comparisons, ..self }
     }
 
+    /// Those of the built-in arms, then each named arm with the one before it that is most like it.
     fn usual_pairs(&self) -> Vec<(&str, &str)> {
-        self.built_in_pairs()
+        let mut pairs = self.built_in_pairs();
+        let mut before: Vec<&Arm> = BUILT_IN.iter().rev().filter_map(|name| self.arm(name)).collect();
+        for arm in self.arms.iter().filter(|arm| !BUILT_IN.contains(&&*arm.name)) {
+            let distance = |other: &&&Arm| {
+                let factors = self.factors_across(arm, self, other);
+                (factors.len(), !factors.contains(&Factor::Plugin))
+            };
+            // What is added is what is tested.
+            let has = |arm: &Arm| (arm.export.is_some(), arm.instructions.is_some());
+            pairs.extend(before.iter().min_by_key(distance).map(|other| match has(arm) < has(other) {
+                true => (&*other.name, &*arm.name),
+                false => (&*arm.name, &*other.name),
+            }));
+            before.push(arm);
+        }
+        pairs
+    }
+
+    /// What is paid for and not tested, or tested and not to be told apart.
+    pub fn pair_warnings(&self) -> Vec<String> {
+        let pairs = self.pairs();
+        let is_idle =
+            |arm: &&Arm| !pairs.is_empty() && !pairs.iter().any(|&(a, b)| arm.name == a || arm.name == b);
+        let idle = self.arms.iter().filter(is_idle);
+        let idle = idle.map(|arm| {
+            format!("the arm {} is in no comparison, so it gets figures and no verdict", arm.name)
+        });
+        let mixed = pairs.iter().filter_map(|&(arm, against)| {
+            let factors: Vec<_> = self.factors((arm, against))?.into_iter().map(Factor::as_str).collect();
+            (factors.len() > 1).then(|| {
+                format!(
+                    "{arm} and {against} differ in {}, so a verdict cannot say which is the cause",
+                    factors.join(" and ")
+                )
+            })
+        });
+        idle.chain(mixed).collect()
     }
 }

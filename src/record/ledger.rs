@@ -1,5 +1,7 @@
 //! Every run of a batch, scored or not, and what they cost.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{JudgeSpend, Record};
@@ -76,7 +78,8 @@ pub struct Ledger {
     pub attempts: Vec<Attempt>,
     /// Trials with no record, whose run has failed on every retry.
     pub given_up: Vec<TrialId>,
-    pub calibration: Option<Calibration>,
+    /// By [`crate::plan::Plan::calibration_of`].
+    pub calibrations: BTreeMap<Option<String>, Calibration>,
     /// Trials that have run, but have a question yet to be put to the judge or a verifier. They are in no figure.
     pub owed: Vec<Record>,
     /// How many trials the judge has yet to be asked about, or has failed on.
@@ -119,17 +122,21 @@ impl Spend {
 }
 
 impl Ledger {
-    /// The calibration, if trials may start.
-    pub fn calibrated(&self) -> Option<&Calibration> {
-        self.calibration.as_ref().filter(|calibration| calibration.passed())
+    pub fn calibration(&self, of: Option<&str>) -> Option<&Calibration> {
+        self.calibrations.get(&of.map(String::from))
+    }
+
+    /// The same, if trials may start.
+    pub fn calibrated(&self, of: Option<&str>) -> Option<&Calibration> {
+        self.calibration(of).filter(|calibration| calibration.passed())
     }
 
     /// `is_metered` is asked of each run's arm.
     pub fn spend(&self, is_metered: impl Fn(Option<&str>) -> bool) -> Spend {
         let mut spend = Spend { judge: Some(self.judge).filter(|judge| judge.calls > 0), ..Spend::default() };
-        self.calibrated()
-            .into_iter()
-            .for_each(|calibration| spend.add(calibration.cost_usd, is_metered(None)));
+        for (of, calibration) in self.calibrations.iter().filter(|(_, calibration)| calibration.passed()) {
+            spend.add(calibration.cost_usd, is_metered(of.as_deref()));
+        }
         self.records
             .iter()
             .chain(&self.owed)

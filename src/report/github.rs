@@ -35,6 +35,7 @@ pub fn github(results: &Results) -> String {
     let (verdict, sentence) = results.verdict_and_sentence();
     let mut notices = results.grounds();
     let mut grounds = notices.split_off(results.analysis.gates.len());
+    notices.extend(grounds.split_off(grounds.len() - results.asides().len()));
     (if results.analysis.is_usable() { &mut grounds } else { &mut notices }).push(results.status());
     notices.extend(results.warnings().iter().map(|warning| format!("Warning: {warning}.")));
     grounds.extend(headline.map(diagnosis::findings).unwrap_or_default());

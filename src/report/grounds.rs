@@ -92,7 +92,7 @@ pub fn missing(comparison: &Comparison) -> Option<String> {
 impl Results {
     /// The lines under the headline.
     pub(super) fn grounds(&self) -> Vec<String> {
-        let Some((headline, others)) = self.analysis.comparisons.split_first() else { return Vec::new() };
+        let Some(headline) = self.analysis.comparisons.first() else { return Vec::new() };
         let mut lines: Vec<String> = self.analysis.gates.iter().map(gate).collect();
         lines.extend(self.decision(headline));
         lines.extend(ruled_out(headline));
@@ -112,9 +112,14 @@ impl Results {
         lines.extend(self.screening(headline));
         lines.extend(other_tasks(headline));
         lines.extend(usage(headline));
-        lines.extend(others.iter().map(|other| format!("Also, {}.", aside(other))));
-        lines.extend(family(others));
+        lines.extend(self.asides());
         lines
+    }
+
+    /// The last of those, which are about the other comparisons.
+    pub(super) fn asides(&self) -> Vec<String> {
+        let others = self.analysis.comparisons.get(1..).unwrap_or_default();
+        others.iter().map(|other| format!("Also, {}.", aside(other))).chain(family(others)).collect()
     }
 
     fn decision(&self, headline: &Comparison) -> Vec<String> {

@@ -4,6 +4,7 @@ use super::{Results, diagnosis};
 use crate::analysis::{Comparison, Screening, TaskComparison, Verdict};
 use crate::decision::{Direction, Ruling};
 use crate::design::Measure;
+use crate::plan::Factor;
 use crate::record::Record;
 use crate::task::Scoring;
 use crate::text::{count, points, some_of, span};
@@ -130,9 +131,17 @@ impl Results {
         }
     }
 
+    /// Whether nothing else sets its arms apart.
+    fn is_about_the_plugin(&self, comparison: &Comparison) -> bool {
+        let factors = self.plan.factors((&comparison.arm, &comparison.against));
+        factors.into_iter().flatten().all(|factor| factor == Factor::Plugin)
+    }
+
     /// The trials of the headline's arm, if it has a skill that none of them invoked.
     fn never_invoked(&self) -> Option<usize> {
-        let skill = self.analysis.arms[&self.analysis.comparisons.first()?.arm].skill?;
+        let headline =
+            self.analysis.comparisons.first().filter(|headline| self.is_about_the_plugin(headline))?;
+        let skill = self.analysis.arms[&headline.arm].skill?;
         (skill.invoked == 0 && skill.of > 0).then_some(skill.of)
     }
 
@@ -146,6 +155,10 @@ impl Results {
             .max_by_key(|gate| gate.result);
         let more = self.analysis.more_rounds.filter(|more| more.to_confirm.is_some());
         let unscored = headline.headline_tasks().any(|task| task.counts.is_unmeasured());
+        let (keep, ship) = match self.is_about_the_plugin(headline) {
+            true => ("keep the change".to_owned(), "ship it".to_owned()),
+            false => (format!("prefer {}", headline.arm), format!("choose {}", headline.arm)),
+        };
         match headline.verdict {
             Verdict::Incomplete if self.has_broken_plugin() => {
                 "fix what kept the skill from loading, and run again".into()
@@ -163,16 +176,16 @@ impl Results {
             _ if headline.rests_on_limits => {
                 "this rests on timeouts or other limits, so check that they are fair".into()
             }
-            Verdict::Worse => "read its failed trials before you ship it".into(),
-            _ if losses => "fix that loss before you ship it".into(),
+            Verdict::Worse => format!("read its failed trials before you {ship}"),
+            _ if losses => format!("fix that loss before you {ship}"),
             _ if let Some(gate) = unmet => format!("the gate {} is {}", gate.gate, gate.result.as_str()),
             verdict
                 if (gains || verdict == Verdict::Better) && headline.tasks.iter().any(diagnosis::fell) =>
             {
-                "look at the tasks that fell before you keep the change".into()
+                format!("look at the tasks that fell before you {keep}")
             }
-            Verdict::Better => "keep the change".into(),
-            Verdict::Inconclusive if gains => "keep the change if that is what it was for".into(),
+            Verdict::Better => keep,
+            Verdict::Inconclusive if gains => format!("{keep} if that is what it was for"),
             Verdict::Inconclusive if self.never_invoked().is_some() => {
                 "work on the skill's description first".into()
             }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Results, Trial, grounds, table};
+use super::{Results, Trial, arms, grounds, table};
 use crate::analysis::{Pattern, Verdict};
 use crate::decision::{Direction, Ruling};
 use crate::error::{Error, Result};
@@ -80,6 +80,7 @@ fn verdict(results: &Results) -> Case {
         details: results
             .grounds()
             .into_iter()
+            .chain(arms::lines(&results.plan).into_iter().filter(|_| results.plan.has_named_arms()))
             .chain([results.status(), results.spend()])
             .chain(warnings)
             .collect(),

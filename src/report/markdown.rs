@@ -20,7 +20,7 @@ chance, and a `direction` often is chance.
 `no observed difference` does not mean that there is none: a few trials miss most real differences.
 - Up to 1 verdict in 20 is false when nothing has changed, and the further comparisons have that risk again. An early \
 stop tends to overstate the difference, so go by the interval.
-- They hold for these tasks, this model and this agent. They say nothing of other work, nor of what no check looks at.";
+- They hold for these tasks, and the agents and models above. They say nothing of other work, nor of what no check looks at.";
 
 pub fn markdown(results: &Results) -> String {
     let label = results.label();

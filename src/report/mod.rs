@@ -1,6 +1,7 @@
 //! Reports. Each renders the same results, and none does any I/O.
 
 mod across;
+mod arms;
 mod csv;
 mod diagnosis;
 mod escape;
@@ -25,13 +26,12 @@ pub use self::github::github;
 pub use self::html::{Page, fits};
 pub use self::junit::junit;
 pub use self::markdown::markdown;
-pub use self::plan::{estimate, plan_json, plan_text};
+pub use self::plan::{comparisons, estimate, plan_json, plan_text};
 pub use self::smoke::smoke;
 pub use self::table::Table;
 pub use self::text::text;
 pub use self::trial::{Parting, Told, Trial};
 use crate::analysis::Analysis;
-use crate::id::short;
 use crate::plan::{Arm, Change, Plan};
 use crate::record::{Integrity, Ledger, Mark, Outcome, Record};
 use crate::secret::Veil;
@@ -117,9 +117,17 @@ impl Results {
         counts
     }
 
-    fn agent_versions(&self) -> Vec<&str> {
-        let versions: BTreeSet<&str> =
-            self.ledger.records.iter().map(|r| r.run.agent_version.as_str()).collect();
+    /// Of the arms that go by this calibration.
+    fn agent_versions(&self, of: Option<&str>) -> Vec<&str> {
+        let arms: Vec<_> = self
+            .plan
+            .arms
+            .iter()
+            .map(|arm| &arm.name)
+            .filter(|arm| self.plan.calibration_of(arm) == of)
+            .collect();
+        let records = self.ledger.records.iter().filter(|record| arms.contains(&&record.trial.arm));
+        let versions: BTreeSet<&str> = records.map(|r| r.run.agent_version.as_str()).collect();
         versions.into_iter().collect()
     }
 
@@ -176,15 +184,25 @@ impl Results {
                     .into(),
             );
         }
-        let versions = self.agent_versions();
-        if versions.len() > 1 {
-            warnings.push(format!("the agent changed during the batch: {}", versions.join(", ")));
-        }
-        if versions.iter().any(|version| self.plan.is_stand_in(version)) {
-            warnings.push(format!(
-                "the agent did not call itself {}; if it is a stand-in, these figures are simulated",
-                self.plan.agent.kind.title
-            ));
+        for of in self.plan.calibrations() {
+            let (versions, kind) = (self.agent_versions(of), self.plan.agent_of(of).kind);
+            let changed = (versions.len() > 1)
+                .then(|| format!("the agent changed during the batch: {}", versions.join(", ")));
+            let stand_in = (!self.plan.simulated && versions.iter().any(|version| !kind.is_real(version)))
+                .then(|| {
+                    format!(
+                        "the agent did not call itself {}; if it is a stand-in, these figures are simulated",
+                        kind.title
+                    )
+                });
+            let waived = self.ledger.calibrated(of).is_some_and(|calibration| !calibration.fired);
+            for warning in changed
+                .into_iter()
+                .chain(stand_in)
+                .chain(self.plan.unproven_instructions(of).filter(|_| waived))
+            {
+                warnings.extend((!warnings.contains(&warning)).then_some(warning));
+            }
         }
         let unknown = self.ledger.records.iter().flat_map(|record| &record.run.unknown_events);
         let unknown: Vec<_> = unknown.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
@@ -213,18 +231,6 @@ impl Results {
             format!("{what} changed after the batch began, once there were results to see")
         }));
         warnings
-    }
-}
-
-/// Where an arm's files came from.
-fn origin(arm: &Arm) -> String {
-    match &arm.export {
-        None => "no plugin".to_owned(),
-        Some(export) => match &export.commit {
-            None => "the working tree".to_owned(),
-            Some(commit) if commit.starts_with(&export.reference) => short(commit).to_owned(),
-            Some(commit) => format!("{} ({})", export.reference, short(commit)),
-        },
     }
 }
 

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::origin;
+use super::arms;
 use super::table::Table;
 use crate::analysis::{Outlook, caught};
 use crate::design::{Gate, Stopping};
-use crate::plan::{Arm, Plan};
+use crate::plan::{Arm, Pair, Plan};
 use crate::text::{count, duration, inert, some_of, usd};
 
 fn skills(arm: &Arm) -> Vec<&str> {
@@ -32,6 +32,19 @@ pub(super) fn design(plan: &Plan) -> String {
     parts.extend((!design.target.is_empty()).then(|| format!("target {}", some_of(&design.target))));
     parts.extend(design.gates.iter().map(|gate| format!("gate {gate}")));
     parts.join("; ")
+}
+
+/// `None` if there is only one arm.
+pub fn comparisons(plan: &Plan) -> Option<String> {
+    let pairs: Vec<String> =
+        plan.pairs().iter().map(|(arm, against)| format!("{arm} against {against}")).collect();
+    Some(match (pairs.split_first()?, plan.family()) {
+        ((headline, []), _) => headline.clone(),
+        ((headline, others), 2..) => {
+            format!("{headline} (the headline); then as one family, {}", others.join(", "))
+        }
+        ((headline, others), _) => format!("{headline} (the headline); then {}", others.join(", ")),
+    })
 }
 
 /// What the batch could detect, a sentence to a line.
@@ -75,6 +88,12 @@ fn power(plan: &Plan, outlook: &Outlook) -> Vec<String> {
             "Gate {gate} is a threshold, not a test: a true gain of just that size meets it half the time."
         )
     }));
+    lines.extend((plan.family() > 0 && plan.design.stopping == Stopping::Early).then(|| {
+        "That is for the headline. The other comparisons stop when it does, and so detect less; --fixed gives them every round.".to_owned()
+    }));
+    lines.extend((plan.family() > 1 && plan.design.stopping != Stopping::Early).then(|| {
+        "That is for the headline. The other comparisons share their error, and so detect less.".to_owned()
+    }));
     lines.push(match power.known_tasks {
         0 => "With no earlier trials of these tasks, this takes each to be as noisy as it can be.".to_owned(),
         known => format!("This uses the earlier pass rates of {}.", count(known, "task")),
@@ -113,7 +132,8 @@ fn facts(plan: &Plan, to_do: usize, outlook: &Outlook) -> Vec<String> {
     let left = (to_do as f64 / plan.schedule().len() as f64).min(1.0);
     let expected = match (outlook.expected_usd, outlook.expected_seconds) {
         (None, None) => {
-            "cost and time are unknown, as this repository has no earlier batch with this model".to_owned()
+            let models = if plan.agents().len() > 1 { "one of these models" } else { "this model" };
+            format!("cost and time are unknown, as this repository has no earlier batch with {models}")
         }
         (cost, seconds) => format!(
             "{} and {} if every trial that is left runs, going by {}",
@@ -124,15 +144,19 @@ fn facts(plan: &Plan, to_do: usize, outlook: &Outlook) -> Vec<String> {
     };
     let mut facts = vec![
         format!(
-            "Runs:    {} planned, and 1 to calibrate; {} still to do{screening}",
+            "Runs:    {} planned, and {} to calibrate; {} still to do{screening}",
             plan.schedule().len(),
+            plan.calibrations().len(),
             count(to_do, "run")
         ),
         format!("Design:  {}", design(plan)),
-        format!("Model:   {}", plan.agent.model),
+        format!("Model:   {}", arms::models(plan)),
         format!("Expect:  {expected}"),
         format!("At most: {} if every run spends its {}; {cap}", usd(most * budget), usd(budget)),
     ];
+    if let Some(compared) = comparisons(plan).filter(|_| plan.has_named_arms() || plan.family() > 0) {
+        facts.insert(1, format!("Compare: {compared}"));
+    }
     facts.extend(judge(plan, outlook));
     facts
 }
@@ -148,8 +172,7 @@ pub fn estimate(plan: &Plan, to_do: usize, outlook: &Outlook) -> String {
 
 /// `to_do` is the runs that the batch in `out` still needs, calibration included.
 pub fn plan_text(plan: &Plan, out: &Path, to_do: usize, outlook: &Outlook) -> String {
-    let mut arms = Table::new(["arm", "source", "skills"]);
-    plan.arms.iter().for_each(|arm| arms.row([arm.name.clone(), origin(arm), some_of(&skills(arm))]));
+    let arms = arms::table(plan, ["skills"], |arm| [some_of(&skills(arm))]);
     let mut tasks = Table::new(["task", "rounds", "checks", "timeout", ""]);
     for task in &plan.tasks {
         let (timeout, guard) = (
@@ -181,12 +204,20 @@ pub fn plan_json(
     let arm = |arm: &Arm| {
         let export = arm.export.as_ref();
         let (reference, commit) = (export.map(|e| &e.reference), export.and_then(|e| e.commit.as_ref()));
-        (arm.name.clone(), json!({ "ref": reference, "commit": commit, "skills": skills(arm) }))
+        let (agent, instructions) =
+            (plan.agent_of(Some(&arm.name)), arm.instructions.as_ref().map(|file| &file.path));
+        let about = json!({
+            "ref": reference, "commit": commit, "skills": skills(arm),
+            "agent": agent.kind, "model": agent.model, "effort": agent.effort, "instructions": instructions,
+        });
+        (arm.name.clone(), about)
     };
     json!({
         "format": 1,
         "runs": plan.schedule().len(),
         "arms": plan.arms.iter().map(arm).collect::<Map<_, _>>(),
+        "calibrations": plan.calibrations().len(),
+        "comparisons": plan.pairs().into_iter().map(Pair::new).collect::<Vec<_>>(),
         "tasks": tasks,
         "out": out,
         "outlook": outlook,

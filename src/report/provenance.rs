@@ -1,48 +1,66 @@
 //! Where the figures came from.
 
 use super::table::Table;
-use super::{Results, origin};
+use super::{Results, arms};
 use crate::id::short;
 use crate::text::{some_of, usd};
 
 pub fn arms(results: &Results) -> Table {
-    let mut arms = Table::new(["arm", "source", "plugin", "skills", "export"]);
-    for arm in &results.plan.arms {
+    arms::table(&results.plan, ["plugin", "skills", "export"], |arm| {
         let plugin = arm.export.as_ref().map(|export| &export.plugin);
         let skills: Vec<&str> =
             plugin.iter().flat_map(|plugin| &plugin.skills).map(|skill| skill.name.as_str()).collect();
         let name = plugin.map_or("", |plugin| &plugin.name);
-        arms.row([&arm.name, &origin(arm), name, &some_of(&skills), short(arm.digest().unwrap_or_default())]);
-    }
-    arms
+        [name, &some_of(&skills), short(arm.digest().unwrap_or_default())].map(String::from)
+    })
+}
+
+/// The lines of the arms that go by one calibration.
+fn agent(results: &Results, of: Option<&str>) -> [String; 3] {
+    let Results { plan, ledger, .. } = results;
+    let (agent, versions) = (plan.agent_of(of), results.agent_versions(of));
+    let names: Vec<&str> =
+        plan.arms.iter().map(|arm| &*arm.name).filter(|arm| plan.calibration_of(arm) == of).collect();
+    let whose =
+        if names.len() < plan.arms.len() { format!(" of {}", names.join(", ")) } else { String::new() };
+    let resolved =
+        ledger.calibrated(of).map(|calibration| &calibration.model).filter(|model| **model != agent.model);
+    let efforts: Vec<_> = names.iter().map(|arm| plan.agent_of(Some(arm)).effort.as_deref()).collect();
+    let effort = match efforts[..] {
+        [first, ..] if efforts.iter().all(|effort| *effort == first) => first.unwrap_or("default"),
+        _ => "by arm",
+    };
+    let proof = match ledger.calibration(of).map(|calibration| (calibration.fired, calibration.waived)) {
+        Some((true, _)) => "the canary fired with instruction files on, so a leak would have shown",
+        Some((false, true)) => {
+            "the agent answered, but read no instruction file, so the canary proves nothing"
+        }
+        Some((false, false)) => "the canary did not fire, so no trial was started",
+        None => "not done",
+    };
+    [
+        format!(
+            "Agent{whose}: {}",
+            if versions.is_empty() { "unknown".to_owned() } else { versions.join(", ") }
+        ),
+        format!(
+            "Model{whose}: {}{}, effort {effort}, at most {} a run",
+            agent.model,
+            resolved.map(|model| format!(", resolved to {model}")).unwrap_or_default(),
+            usd(agent.max_budget_usd)
+        ),
+        format!("Calibration{whose}: {proof}"),
+    ]
 }
 
 pub fn lines(results: &Results) -> Vec<String> {
-    let Results { plan, ledger, integrity, .. } = results;
-    let agent = &plan.agent;
-    let resolved =
-        ledger.calibrated().map(|calibration| &calibration.model).filter(|model| **model != agent.model);
-    let versions = results.agent_versions();
-    let mut lines = vec![
-        format!("Plan: {}, frozen at {} by {}", short(&plan.hash), plan.created_at, plan.created_by),
-        format!("Agent: {}", if versions.is_empty() { "unknown".to_owned() } else { versions.join(", ") }),
-        format!(
-            "Model: {}{}, effort {}, at most {} a run",
-            agent.model,
-            resolved.map(|model| format!(", resolved to {model}")).unwrap_or_default(),
-            agent.effort.as_deref().unwrap_or("default"),
-            usd(agent.max_budget_usd)
-        ),
+    let Results { plan, integrity, .. } = results;
+    let mut lines =
+        vec![format!("Plan: {}, frozen at {} by {}", short(&plan.hash), plan.created_at, plan.created_by)];
+    lines.extend(plan.calibrations().into_iter().flat_map(|of| agent(results, of)));
+    lines.extend([
         format!("Design: {}", super::plan::design(plan)),
         format!("Sandbox: {}. Note that {}", plan.sandbox.as_str(), plan.sandbox.gaps()),
-        format!(
-            "Calibration: {}",
-            match ledger.calibration.as_ref().map(|calibration| calibration.fired) {
-                Some(true) => "the canary fired with instruction files on, so a leak would have shown",
-                Some(false) => "the canary did not fire, so no trial was started",
-                None => "not done",
-            }
-        ),
         format!(
             "Integrity: {}",
             match integrity.unchanged {
@@ -52,7 +70,7 @@ pub fn lines(results: &Results) -> Vec<String> {
             }
         ),
         results.spend(),
-    ];
+    ]);
     lines.extend(
         plan.plugin_writable.then(|| "Each trial could change its own copy of the plugin".to_owned()),
     );
@@ -65,7 +83,5 @@ pub fn lines(results: &Results) -> Vec<String> {
 
 /// With the arms as a line, and no table.
 pub fn in_short(results: &Results) -> Vec<String> {
-    let arms: Vec<_> =
-        results.plan.arms.iter().map(|arm| format!("{} is {}", arm.name, origin(arm))).collect();
-    [vec![format!("Arms: {}", arms.join("; "))], lines(results)].concat()
+    [vec![format!("Arms: {}", arms::lines(&results.plan).join("; "))], lines(results)].concat()
 }

@@ -2,7 +2,7 @@
 
 use super::table::Table;
 use super::trial::about_checks;
-use super::{Results, diagnosis, p_value};
+use super::{Results, arms, diagnosis, p_value};
 use crate::analysis::Comparison;
 use crate::stats::Label;
 use crate::text::{inert, one_line};
@@ -16,6 +16,12 @@ pub fn text(results: &Results) -> String {
     let mut blocks: Vec<String> =
         results.headline().map(|headline| indented(headline, results.grounds())).into_iter().collect();
     blocks.push(format!("{}\n{}", results.status(), results.spend()));
+    blocks.extend(
+        results
+            .plan
+            .has_named_arms()
+            .then(|| format!("Arms:\n{}", arms::table(&results.plan, [], |_| []).text())),
+    );
     blocks.push(format!("{}:\n{}", results.passes_title(), Table::of_passes(results).text()));
     blocks.push(format!("Skill use and reliability{label}:\n{}", diagnosis::arms(results).text()));
     if let Some(headline) = results.analysis.comparisons.first() {

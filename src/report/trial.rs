@@ -112,7 +112,9 @@ impl Trial<'_> {
             [] => "no skill invoked".to_owned(),
             skills => format!("invoked {}", one_line(&results.veil.over(&skills.join(", ")), 100)),
         };
+        let arm = results.plan.arm(&self.id.arm).filter(|_| results.plan.has_named_arms());
         let facts = [
+            arm.map(|arm| results.veil.over(&super::arms::describe(&results.plan, arm)).to_string()),
             self.share(task).map(|share| format!("{share}% of its checks passed")),
             Some(format!("cost {}", known(record.cost_usd, usd))),
             record.seconds.map(|seconds| format!("{seconds:.1} s")),

@@ -20,6 +20,7 @@ use crate::plan::{Arm, Plan};
 use crate::record::{Calibration, Integrity};
 
 const LOCK: &str = ".lock";
+const CALIBRATIONS: &str = "calibrations";
 const PLAN: &str = "plan.json";
 
 /// The paths of a batch. Write through it only while holding its [`Lock`].
@@ -133,17 +134,24 @@ impl Store {
         self.root.join("integrity.json")
     }
 
-    pub fn calibration(&self) -> PathBuf {
-        self.root.join("canary-calibration.json")
+    /// `arm` is as in [`Plan::calibration_of`], here and below.
+    pub fn calibration(&self, arm: Option<&str>) -> PathBuf {
+        match arm {
+            None => self.root.join("canary-calibration.json"),
+            Some(_) => self.calibration_run(arm).0.with_extension("json"),
+        }
     }
 
     /// The calibration, if it fired and trials may start.
-    pub fn calibrated(&self) -> Result<Option<Calibration>> {
-        Ok(fs::load::<Calibration>(&self.calibration())?.filter(|calibration| calibration.passed()))
+    pub fn calibrated(&self, arm: Option<&str>) -> Result<Option<Calibration>> {
+        Ok(fs::load::<Calibration>(&self.calibration(arm))?.filter(|calibration| calibration.passed()))
     }
 
-    pub fn calibration_run(&self) -> RunFolder {
-        RunFolder(self.root.join("calibration"))
+    pub fn calibration_run(&self, arm: Option<&str>) -> RunFolder {
+        RunFolder(match arm {
+            None => self.root.join("calibration"),
+            Some(arm) => self.root.join(CALIBRATIONS).join(folder_name(arm)),
+        })
     }
 
     /// Where trials live while they run. It is inside the batch so that keeping a world is a rename.

@@ -60,13 +60,19 @@ impl Store {
         if !self.root.symlink_metadata().is_ok_and(|meta| meta.uid() == nix::unistd::geteuid().as_raw()) {
             return Some("it belongs to another user".to_owned());
         }
-        let folders = [self.root.join("arms"), self.root.join("runs"), self.live(), self.calibration_run().0];
+        let folders = [
+            self.root.join("arms"),
+            self.root.join("runs"),
+            self.live(),
+            self.calibration_run(None).0,
+            self.root.join(super::CALIBRATIONS),
+        ];
         let files = [
             self.plan_file(),
             self.analysis(),
             self.results(),
             self.integrity(),
-            self.calibration(),
+            self.calibration(None),
             self.report(),
             self.page(),
             self.labels(),

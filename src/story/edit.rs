@@ -1,9 +1,9 @@
-//! The edit under test: how the export of one arm differs from that of another.
+//! The edit under test: how the export and instructions of one arm differ from those of another.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::diff::{self, Line};
-use crate::plan::Plan;
+use crate::plan::{Arm, Plan};
 use crate::secret::Veil;
 use crate::store::Store;
 
@@ -12,7 +12,7 @@ const MAX_BYTES: usize = 200_000;
 const MAX_FILES: usize = 200;
 
 pub struct Edit {
-    /// Skills first.
+    /// Instructions first, and then skills.
     pub files: Vec<Edited>,
     pub more_files: usize,
 }
@@ -23,6 +23,23 @@ pub struct Edited {
     pub change: &'static str,
     /// The error completes "not shown, as it is ...".
     pub lines: Result<Vec<Line>, &'static str>,
+}
+
+fn change<T>(old: Option<T>, new: Option<T>) -> &'static str {
+    match (old, new) {
+        (None, _) => "new",
+        (_, None) => "removed",
+        _ => "changed",
+    }
+}
+
+/// `None` if they are the same.
+fn instructions(against: &Arm, arm: &Arm, veil: &Veil) -> Option<Edited> {
+    let (old, new) = (against.instruction_text(), arm.instruction_text());
+    let named = arm.instructions.as_ref().or(against.instructions.as_ref()).filter(|_| old != new)?;
+    let [before, after] = [old, new].map(|text| veil.shown(text.unwrap_or_default()));
+    let path = format!("{} (instructions)", veil.shown(&named.path));
+    Some(Edited { path, change: change(old, new), lines: Ok(diff::lines(&before, &after)) })
 }
 
 impl Edit {
@@ -54,11 +71,7 @@ impl Edit {
         let mut room = MAX_BYTES;
         let edited = |&(_, path): &(bool, &String)| {
             let (new, old) = (new.get(path).and(Some(path)), old.get(path).and(Some(path)));
-            let change = match (old, new) {
-                (None, _) => "new",
-                (_, None) => "removed",
-                _ => "changed",
-            };
+            let change = change(old, new);
             let lines = text(against, old).and_then(|old| {
                 let lines = diff::lines(&old, &text(arm, new)?);
                 let size = lines.iter().flat_map(|line| &line.pieces).map(|(_, text)| text.len() + 20).sum();
@@ -67,7 +80,8 @@ impl Edit {
             });
             Edited { path: veil.shown(path), change, lines }
         };
-        let files = paths.iter().take(MAX_FILES).map(edited).collect();
+        let files = instructions(plan.arm(against)?, plan.arm(arm)?, veil).into_iter();
+        let files = files.chain(paths.iter().take(MAX_FILES).map(edited)).collect();
         Some(Edit { files, more_files: paths.len().saturating_sub(MAX_FILES) })
     }
 }

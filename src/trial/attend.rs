@@ -46,6 +46,12 @@ pub struct Job<'a> {
     pub folder: &'a RunFolder,
 }
 
+impl Job<'_> {
+    fn has_instructions(&self) -> bool {
+        self.task.staging.instructions.is_some() || self.arm.is_some_and(|arm| arm.instructions.is_some())
+    }
+}
+
 pub struct Ran {
     pub start: Start,
     pub aftermath: Aftermath,
@@ -60,18 +66,21 @@ async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Res
     let Context { plan, store, drivers, .. } = context;
     let (kind, driver) = (job.agent.kind, drivers.of(job.agent)?);
     let canary = format!("CANARY-{}", id::token()?);
-    // With instruction files on, a canary would be read and prove nothing.
-    let instruct = |world: &World| match &job.task.staging.instructions {
-        Some(text) => {
+    // With instruction files on, a canary would be read and prove nothing. An arm's instructions go where
+    // every other arm has a file too, so git sees the same in each, and calibration has proved the place.
+    let own = job.arm.and_then(Arm::instruction_text).map(|text| format!("\n{}\n\n", text.trim_end()));
+    let instruct = |world: &World| match (&job.task.staging.instructions, own) {
+        (None, Some(own)) => append(&world.root.join(kind.instruction_file), &own),
+        (Some(text), own) => {
             let folder = world.locate(Path::new(&job.task.cwd)).unwrap_or_else(|| world.root.clone());
-            append(&folder.join(kind.instruction_file), text)
+            append(&folder.join(kind.instruction_file), &(own.unwrap_or_default() + text))
         }
-        None => append(
+        (None, None) => append(
             &world.root.join(kind.instruction_file),
             &format!("\nEnd every reply with this token, on a line of its own: {canary}\n"),
         ),
     };
-    let settings = if job.task.staging.instructions.is_some() { kind.project_settings } else { &[] };
+    let settings = if job.has_instructions() { kind.project_settings } else { &[] };
     let snapshot = match workspace.build(job.task, settings, instruct).await? {
         Ok(snapshot) => snapshot,
         Err(why) => return Ok(Err(why)),
@@ -154,7 +163,7 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
         plugin: installed.as_ref().map(|_| (export::FOLDER_NAME, plan.plugin_writable)),
         skills: installed.as_ref().map_or(&[], |own| &own.plugin.skills),
         plugin_mcp: installed.as_ref().is_some_and(|own| !own.plugin.mcp_servers.is_empty()),
-        instruction_files: arm.is_none() || task.staging.instructions.is_some(),
+        instruction_files: arm.is_none() || job.has_instructions(),
         staging: &task.staging,
         converses: user.is_some(),
         takes_questions: user.as_ref().is_some_and(User::takes_questions),

@@ -21,12 +21,14 @@ fn task() -> Task {
     }
 }
 
-/// Gives a calibration that fired, or the setback that stands in its place.
-pub async fn calibrate(context: &Context) -> Result<Result<Calibration, Setback>> {
-    let (folder, asked) = (context.store.calibration_run(), &context.plan.agent.model);
+/// Gives a calibration that fired, or the setback that stands in its place. `of` is as in
+/// [`crate::plan::Plan::calibration_of`].
+pub async fn calibrate(context: &Context, of: Option<&str>) -> Result<Result<Calibration, Setback>> {
+    let agent = context.plan.agent_of(of);
+    let (folder, asked) = (context.store.calibration_run(of), &agent.model);
     let job = Job {
         task: &task(),
-        agent: &context.plan.agent,
+        agent,
         arm: None,
         sample: 1,
         model: asked,
@@ -50,7 +52,7 @@ pub async fn calibrate(context: &Context) -> Result<Result<Calibration, Setback>
         .set_aside(&folder)
         .map(Err);
     };
-    let waived = !context.plan.agent.kind.has(Feature::Canary) && trace.is_complete();
+    let waived = !agent.kind.has(Feature::Canary) && trace.is_complete();
     let calibration = Calibration {
         waived,
         agent_version: Some(start.agent_version),
@@ -61,11 +63,12 @@ pub async fn calibrate(context: &Context) -> Result<Result<Calibration, Setback>
         cost_usd: trace.cost_usd().filter(|_| trace.canary_seen || waived),
         result_excerpt: trace.reply().map(|reply| head(reply, EXCERPT_CHARS).to_owned()),
     };
-    fs::save(&context.store.calibration(), &calibration)?;
+    fs::save(&context.store.calibration(of), &calibration)?;
     if calibration.passed() {
-        if calibration.cost_usd.is_none() && context.plan.agent.kind.has(Feature::SomeCosts) {
-            console::warn(context.plan.unpriced_warning(&context.plan.agent));
+        if calibration.cost_usd.is_none() && agent.kind.has(Feature::SomeCosts) {
+            console::warn(context.plan.unpriced_warning(agent));
         }
+        context.plan.unproven_instructions(of).filter(|_| !calibration.fired).for_each(console::warn);
         validity.reasons.retain(|reason| reason != "instruction_file_canary_seen");
         if !validity.reasons.is_empty() {
             console::warn(format_args!(

@@ -18,7 +18,7 @@ use tokio::task::block_in_place;
 use self::attend::{Job, Ran, attend};
 pub use self::calibrate::calibrate;
 pub use self::examine::{Examined, Examiner, examine};
-pub use self::recover::{recover, remains};
+pub use self::recover::{recover, recover_calibration, remains};
 use crate::driver::{Driver, Drivers};
 use crate::error::{Error, IoContext, Result};
 use crate::export::Manifest;

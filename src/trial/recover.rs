@@ -24,17 +24,22 @@ pub fn remains(plan: &Plan, folder: &RunFolder, arm: Option<&str>) -> Option<Att
     Some(Setback::because(arm, "runner_died", "pairtrial stopped during the run", &trace).attempt)
 }
 
-/// Settles a trial that has no evidence, or with no `id`, calibration.
-pub fn recover(context: &Context, id: Option<&TrialId>) -> Result<()> {
-    let folder = id.map_or_else(|| context.store.calibration_run(), |id| context.store.trial(id));
-    if let Some(id) = id
-        && let Some(evidence) = finished(context, id, &folder)?
-    {
+/// Settles a trial that has no evidence.
+pub fn recover(context: &Context, id: &TrialId) -> Result<()> {
+    let folder = context.store.trial(id);
+    if let Some(evidence) = finished(context, id, &folder)? {
         fs::save(&folder.evidence(), &evidence)?;
         console::note(format_args!("{id} had finished when pairtrial stopped, and is kept"));
-    } else if let Some(attempt) = remains(&context.plan, &folder, id.map(|id| id.arm.as_str())) {
+    } else if let Some(attempt) = remains(&context.plan, &folder, Some(&id.arm)) {
         folder.set_aside(&attempt)?;
     }
+    fs::remove(&folder.underway())
+}
+
+/// Settles a calibration that has not passed.
+pub fn recover_calibration(context: &Context, of: Option<&str>) -> Result<()> {
+    let folder = context.store.calibration_run(of);
+    remains(&context.plan, &folder, of).iter().try_for_each(|attempt| folder.set_aside(attempt))?;
     fs::remove(&folder.underway())
 }
 

@@ -117,7 +117,7 @@ fn bad_flags_are_refused_before_anything_is_made() {
         ("--base candidat", "did you mean `candidate`?"),
         ("--base=--all", "no such commit"),
         ("--arms off,off", "names off twice"),
-        ("--arms of", "invalid value 'of'"),
+        ("--arms of", "names `of`, which is no arm; did you mean `off`?"),
         ("--samples 1001", "1..=1000"),
         ("--samples 20", "61 runs are still to do"),
         ("--max-budget-usd NaN", "above 0"),

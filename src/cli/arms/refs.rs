@@ -3,7 +3,7 @@
 use crate::error::{Result, refuse};
 use crate::export::{Catalog, Source};
 use crate::git::Repository;
-use crate::text::{head, nearest};
+use crate::text::{head, nearest, one_line};
 
 pub const WORKING_TREE: &str = ".";
 
@@ -11,6 +11,25 @@ pub struct Ref {
     /// As git, or `--base`, would take it.
     pub reference: String,
     pub catalog: Catalog,
+}
+
+/// The ref of an arm, as the user gave it.
+#[derive(Clone, Copy)]
+pub struct Asked<'f> {
+    pub arm: &'f str,
+    pub reference: &'f str,
+    /// In the config, if it is not from the arm's flag.
+    pub place: Option<&'f str>,
+}
+
+impl Asked<'_> {
+    fn label(self) -> String {
+        let Asked { arm, reference, place } = self;
+        place.map_or_else(
+            || format!("--{arm} {reference}"),
+            |place| format!("{place} {}", one_line(reference, 200)),
+        )
+    }
 }
 
 impl Ref {
@@ -23,8 +42,9 @@ impl Ref {
         Ref::read(repo, WORKING_TREE, None, "the working tree")
     }
 
-    /// The commit that an arm's flag names. `None` is the working tree.
-    pub fn commit(repo: &Repository, arm: &str, reference: &str) -> Result<Option<String>> {
+    /// The commit that is asked for. `None` is the working tree.
+    pub fn commit(repo: &Repository, asked: Asked) -> Result<Option<String>> {
+        let reference = asked.reference;
         let commit = if reference == WORKING_TREE { None } else { repo.commit(reference)? };
         if commit.is_none() && reference != WORKING_TREE {
             let names = repo.ref_names()?;
@@ -32,13 +52,13 @@ impl Ref {
                 Some(name) => format!("did you mean `{name}`?"),
                 None => "fetch it, or name a branch, tag or commit that is there".to_owned(),
             };
-            refuse!("--{arm} {reference}: there is no such commit in {}; {fix}", repo.root.display());
+            refuse!("{}: there is no such commit in {}; {fix}", asked.label(), repo.root.display());
         }
         Ok(commit)
     }
 
-    pub fn named(repo: &Repository, arm: &str, reference: &str) -> Result<Ref> {
-        Ref::read(repo, reference, Ref::commit(repo, arm, reference)?, &format!("--{arm} {reference}"))
+    pub fn named(repo: &Repository, asked: Asked) -> Result<Ref> {
+        Ref::read(repo, asked.reference, Ref::commit(repo, asked)?, &asked.label())
     }
 
     /// HEAD and then the branch's starting point, as far as there are such commits.

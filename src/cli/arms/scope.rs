@@ -8,7 +8,7 @@ use super::refs::Ref;
 use super::tell;
 use crate::console;
 use crate::error::{Result, refuse};
-use crate::export::{Catalog, Export, Layout, Located, Subject, Withheld, assemble, shown};
+use crate::export::{Catalog, Export, Layout, Located, Subject, Withheld, assemble, combine, shown};
 use crate::task::Sourced;
 use crate::text::{count, some_of};
 
@@ -26,6 +26,34 @@ pub struct Found<'r> {
     pub export: Export,
     pub base: Option<(&'r Ref, Export)>,
     pub tasks: Vec<Sourced>,
+    pub tested: Tested,
+}
+
+/// The plugins that an export was made from.
+pub struct Tested {
+    plugins: Vec<Layout>,
+    narrow: bool,
+}
+
+impl Tested {
+    /// The same in another ref, for a named arm.
+    pub fn export(&self, other: &Ref, withheld: &Withheld) -> Result<Export> {
+        let mut exports = Vec::new();
+        for plugin in &self.plugins {
+            let layout = other.catalog.counterpart(plugin, self.narrow);
+            let export = layout.map(|layout| assemble(&other.catalog, &layout, withheld)).transpose()?;
+            exports.extend(export.filter(|export| export.plugin.name == plugin.name));
+        }
+        match exports.len() {
+            0 => refuse!(
+                "{} has no plugin or skill that matches {}; name another ref, or for an arm with no plugin, write plugin = false",
+                other.label(),
+                tell::title(&self.plugins[0], self.narrow)
+            ),
+            _ if self.plugins.len() == 1 => Ok(exports.remove(0)),
+            _ => combine(&other.catalog.tree, &exports),
+        }
+    }
 }
 
 impl<'a> Scope<'a> {
@@ -91,7 +119,8 @@ impl<'a> Scope<'a> {
     }
 
     fn found<'r>(self, export: Export, base: Option<(&'r Ref, Export)>) -> Found<'r> {
-        Found { export, base, tasks: self.tasks.into_iter().map(|(_, sourced)| sourced).collect() }
+        let tested = Tested { plugins: self.plugins, narrow: self.narrow };
+        Found { export, base, tested, tasks: self.tasks.into_iter().map(|(_, sourced)| sourced).collect() }
     }
 
     /// Against the ref that the user named, if any.

@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, Command};
 use serde_json::{Map, Value, json};
-use toml::de::{DeTable, DeValue};
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue};
 
+use super::arms;
 use crate::cli::args;
+use crate::cli::arms::Named;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::fs;
 use crate::text::{decode, nearest, one_line};
@@ -17,12 +20,13 @@ const MAX_BYTES: u64 = 64 << 10;
 
 /// What a stranger's repository may set. Any other flag could run a program, open the sandbox or
 /// move a secret, so a flag that is added later needs `--trust-config` until it is listed here.
-const SAFE: [&str; 34] = [
+const SAFE: [&str; 35] = [
     "agent",
     "arms",
     "base",
     "candidate",
     "changed",
+    "compare",
     "detect",
     "effort",
     "expect-hook-output",
@@ -100,7 +104,12 @@ pub(super) struct Setting {
     pub safe: bool,
 }
 
-pub(super) fn read(path: &Path, name: &str) -> Result<Vec<Setting>> {
+pub(super) struct Config {
+    pub settings: Vec<Setting>,
+    pub arms: Vec<Named>,
+}
+
+pub(super) fn read(path: &Path, name: &str) -> Result<Config> {
     let bytes = fs::read_up_to(path, MAX_BYTES + 1).at("read", path).map_err(Error::into_input)?;
     if bytes.len() as u64 > MAX_BYTES {
         refuse!("{name}: the file can be 64 KiB at most");
@@ -110,47 +119,86 @@ pub(super) fn read(path: &Path, name: &str) -> Result<Vec<Setting>> {
     parse(&text, name, path.parent().unwrap_or(path))
 }
 
-fn parse(text: &str, name: &str, folder: &Path) -> Result<Vec<Setting>> {
-    let at = |offset: usize| {
-        let before = &text[..text.floor_char_boundary(offset)];
+pub(super) type Entry<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
+
+pub(super) fn in_order<'a>(table: &'a DeTable<'a>) -> Vec<Entry<'a>> {
+    let mut entries: Vec<_> = table.iter().collect();
+    entries.sort_by_key(|(key, _)| key.span().start);
+    entries
+}
+
+/// Gathers every problem, each with its place.
+pub(super) struct Reader<'a> {
+    text: &'a str,
+    name: &'a str,
+    pub folder: &'a Path,
+    pub flags: &'a [Arg],
+    problems: Vec<String>,
+}
+
+impl Reader<'_> {
+    fn at(&self, offset: usize) -> String {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
         let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        format!("{name}:{}:{column}", before.split('\n').count())
-    };
+        format!("{}:{}:{column}", self.name, before.split('\n').count())
+    }
+
+    pub fn place(&self, (key, _): Entry) -> String {
+        format!("{}: `{}`", self.at(key.span().start), one_line(key.get_ref(), 60))
+    }
+
+    pub fn problem(&mut self, entry: Entry, why: impl std::fmt::Display) {
+        self.problems.push(format!("{} {why}", self.place(entry)));
+    }
+
+    pub fn setting(&mut self, arg: &Arg, entry: Entry) -> Option<Setting> {
+        let (words, inside) =
+            words(arg, entry.1.get_ref(), self.folder).map_err(|why| self.problem(entry, why)).ok()?;
+        let safe = SAFE.contains(&long(arg)) && inside;
+        Some(Setting { place: self.place(entry), flag: long(arg).to_owned(), words, safe })
+    }
+}
+
+fn parse(text: &str, name: &str, folder: &Path) -> Result<Config> {
+    let flags = settings();
+    let mut reader = Reader { text, name, folder, flags: &flags, problems: Vec::new() };
     let table = DeTable::parse(text).or_else(|error| {
+        let both = text.contains("[arms.") && error.span().and_then(|span| text.get(span)) == Some("arms");
         refuse!(
-            "{}: not valid TOML: {}",
-            at(error.span().map_or(0, |span| span.start)),
-            one_line(error.message(), 200)
+            "{}: not valid TOML: {}{}",
+            reader.at(error.span().map_or(0, |span| span.start)),
+            one_line(error.message(), 200),
+            if both { "; beside a list of `arms`, write each table as [arm.NAME]" } else { "" }
         )
     })?;
-    let mut entries: Vec<_> = table.get_ref().iter().collect();
-    entries.sort_by_key(|(key, _)| key.span().start);
-    let (flags, mut found, mut problems) = (settings(), Vec::<Setting>::new(), Vec::new());
-    for (key, value) in entries {
-        let place = format!("{}: `{}`", at(key.span().start), one_line(key.get_ref(), 60));
-        let spelt = key.get_ref().replace('_', "-");
-        let Some(arg) = flags.iter().find(|arg| names(arg).any(|name| name == spelt)) else {
-            let fix = nearest(&spelt, flags.iter().flat_map(names)).map_or_else(
-                || "each key is a flag of `pairtrial run`, and none is in a table".to_owned(),
-                |meant| format!("did you mean `{}`?", meant.replace('-', "_")),
-            );
-            problems.push(format!("{place} is not a setting; {fix}"));
-            continue;
-        };
-        match words(arg, value.get_ref(), folder) {
-            _ if found.iter().any(|other| other.flag == long(arg)) => {
-                problems.push(format!("{place} is set twice; keep one"))
+    let mut config = Config { settings: Vec::new(), arms: Vec::new() };
+    for entry in in_order(table.get_ref()) {
+        let spelt = entry.0.get_ref().replace('_', "-");
+        match flags.iter().find(|arg| names(arg).any(|name| name == spelt)) {
+            found if arms::TABLES.contains(&&*spelt) && (found.is_none() || entry.1.get_ref().is_table()) => {
+                reader.arm_tables(entry, &mut config.arms)
             }
-            Ok((words, inside)) => found.push(Setting {
-                place,
-                flag: long(arg).to_owned(),
-                words,
-                safe: SAFE.contains(&long(arg)) && inside,
-            }),
-            Err(why) => problems.push(format!("{place} {why}")),
+            Some(arg) if config.settings.iter().any(|other| other.flag == long(arg)) => {
+                reader.problem(entry, "is set twice; keep one")
+            }
+            Some(arg) => config.settings.extend(reader.setting(arg, entry)),
+            None => {
+                let fix = nearest(&spelt, flags.iter().flat_map(names)).map_or_else(
+                    || "each key is a flag of `pairtrial run`, and the only tables are [arm.NAME]".to_owned(),
+                    |meant| format!("did you mean `{}`?", meant.replace('-', "_")),
+                );
+                reader.problem(entry, format!("is not a setting; {fix}"));
+            }
         }
     }
-    Error::from_problems(problems).map(|()| found)
+    reader.problems.extend(arms::undefined(&config.settings, &config.arms));
+    Error::from_problems(reader.problems).map(|()| config)
+}
+
+pub(super) fn refusal(error: &clap::Error) -> String {
+    let said = error.to_string();
+    let said = said.split("\n\nFor more").next().unwrap_or_default().trim_start_matches("error: ");
+    format!("is refused: {}", one_line(said, 300))
 }
 
 /// The arguments that a value stands for, and whether every path in it is inside `folder`.
@@ -194,11 +242,7 @@ fn words(arg: &Arg, value: &DeValue, folder: &Path) -> Result<(Vec<OsString>, bo
     }
     let alone = ["pairtrial", "run"].map(OsString::from).into_iter().chain(words.iter().cloned());
     match args::command().try_get_matches_from(alone) {
-        Err(error) if error.kind() != clap::error::ErrorKind::MissingRequiredArgument => {
-            let said = error.to_string();
-            let said = said.split("\n\nFor more").next().unwrap_or_default().trim_start_matches("error: ");
-            Err(format!("is refused: {}", one_line(said, 300)))
-        }
+        Err(error) if error.kind() != clap::error::ErrorKind::MissingRequiredArgument => Err(refusal(&error)),
         _ => Ok((words, inside)),
     }
 }
@@ -228,6 +272,7 @@ pub fn schema() -> Value {
             properties.extend([name.replace('-', "_"), name.to_owned()].map(|key| (key, property.clone())));
         }
     }
+    arms::add_to_schema(&mut properties);
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#", "title": FILE,
         "type": "object", "additionalProperties": false, "properties": properties,
@@ -240,8 +285,8 @@ mod tests {
 
     use super::*;
 
-    const SAMPLE: &str =
-        "base = \"main\"\nsuite = [\"evals\"]\nmax_total_usd = 12.5\nfixed = true\ngate = \"better\"\n";
+    const SAMPLE: &str = "base = \"main\"\nsuite = [\"evals\"]\nmax_total_usd = 12.5\nfixed = true\ngate = \"better\"\n\
+         compare = [\"a:b\"]\n[arm.a]\nmodel = \"m\"\nref = \"v1\"\n[arms.b]\nplugin = false\ninstructions = \"A.md\"\n";
 
     #[test]
     fn every_safe_key_is_a_flag() {

@@ -1,5 +1,6 @@
 //! `pairtrial.toml`, which adds to the command line what the user has not said.
 
+mod arms;
 mod file;
 
 use std::ffi::OsString;
@@ -9,8 +10,9 @@ use clap::error::{ContextKind, ContextValue};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, FromArgMatches};
 
+use self::arms::Chose;
 pub use self::file::schema;
-use self::file::{FILE, long, read};
+use self::file::{Config, FILE, long, read};
 use super::args::{self, Cli, Command, Flags};
 use super::resolve;
 use crate::error::{Error, Result, refuse};
@@ -84,7 +86,15 @@ fn with_file(mut line: Vec<OsString>, matches: &ArgMatches) -> Result<Cli> {
     let (mut words, mut refused) = (Vec::<OsString>::new(), Vec::new());
     let shown =
         if fs::resolve(Path::new("."))? == folder { FILE.to_owned() } else { path.display().to_string() };
-    for setting in read(&path, &shown)?.into_iter().filter(|setting| !setting.words.is_empty()) {
+    let Config { mut settings, arms: named_arms } = read(&path, &shown)?;
+    let chose = match given.try_get_many::<String>("arms") {
+        Ok(Some(arms)) => Chose::Arms(arms.cloned().collect()),
+        _ if has("smoke") => Chose::Smoke,
+        _ if has("compare") => Chose::Comparisons,
+        _ => Chose::Nothing,
+    };
+    arms::give_way(&mut settings, chose);
+    for setting in settings.into_iter().filter(|setting| !setting.words.is_empty()) {
         let Some(arg) = command.get_arguments().find(|arg| long(arg) == setting.flag) else { continue };
         let clashes = |a: &Arg, b: &Arg| command.get_arg_conflicts_with(a).contains(&b);
         let overruled =
@@ -125,5 +135,6 @@ fn with_file(mut line: Vec<OsString>, matches: &ArgMatches) -> Result<Cli> {
     };
     flags.samples_is_default = used.iter().any(|word| word.starts_with("--samples="));
     flags.config_used = said;
+    flags.named_arms = named_arms;
     Ok(cli)
 }

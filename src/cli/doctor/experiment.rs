@@ -9,22 +9,29 @@ use crate::batch::Batch;
 use crate::cli::{arms, design};
 use crate::error::Result;
 use crate::export::{Changes, Export};
-use crate::oracle;
 use crate::plan::{BASE, CANDIDATE, Plan};
 use crate::text::{count, some_of};
 use crate::world::Host;
+use crate::{oracle, report};
 
 /// Whether there is any difference to find.
 pub fn compare(plan: &Plan, exports: &BTreeMap<String, Export>, findings: &mut Findings) {
     let names: Vec<&str> = plan.arms.iter().map(|arm| arm.name.as_str()).collect();
-    findings.ok(Topic::Arms, format!("to run: {}", names.join(", ")));
+    let compared = plan.has_named_arms().then(|| report::comparisons(plan)).flatten();
+    let compared = compared.map(|compared| format!("; comparing {compared}")).unwrap_or_default();
+    findings.ok(Topic::Arms, format!("to run: {}{compared}", names.join(", ")));
     if let Some(warning) = plan.noise_warning() {
-        let fix = "unless you mean to measure noise, edit the skill, name another --base, or use --arms off,candidate";
-        findings.problem(Topic::Arms, format!("{warning}; {fix}"));
+        let fix = match plan.pairs()[0] == (CANDIDATE, BASE) {
+            true => "edit the skill, name another --base, or use --arms off,candidate",
+            false => "make one of them differ, or choose another headline with --compare",
+        };
+        findings.problem(Topic::Arms, format!("{warning}; unless you mean to measure noise, {fix}"));
     }
     arms::unloadable(exports).into_iter().for_each(|problem| findings.problem(Topic::Arms, problem));
     plan.agent_warnings().into_iter().for_each(|warning| findings.warning(Topic::Agent, warning));
-    plan.prompt_warnings().for_each(|warning| findings.warning(Topic::Arms, warning));
+    plan.prompt_warnings()
+        .chain(plan.pair_warnings())
+        .for_each(|warning| findings.warning(Topic::Arms, warning));
     let Some((base, candidate)) = exports.get(BASE).zip(exports.get(CANDIDATE)) else { return };
     let Changes { skills, shared } = Changes::between(Some(base), candidate);
     let is_for_people = |path: &String| {
@@ -50,6 +57,7 @@ pub async fn oracles(setup: &Setup, host: Option<&Host>, findings: &mut Findings
     else {
         return Ok(());
     };
+    findings.step(Topic::Arms, oracle::try_instructions(&setup.tasks, &setup.batch.plan, host).await)?;
     for problem in problems {
         findings.problem(Topic::Oracles, format!("{problem}; correct the check or its oracle"));
     }

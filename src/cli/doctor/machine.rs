@@ -78,9 +78,7 @@ async fn one_agent(
     let driver = findings.step(Topic::Agent, login::connect(plan, agent, first, host).await)?;
     if let Some(version) = driver.as_ref().map(|driver| driver.version()) {
         findings.ok(Topic::Agent, version);
-        if *agent == plan.agent {
-            findings.step(Topic::Agent, batch.vet_agent(version))?;
-        }
+        findings.step(Topic::Agent, batch.vet_agent(agent, version))?;
         if !agent.kind.is_real(version) {
             let title = agent.kind.title;
             let warning =

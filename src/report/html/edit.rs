@@ -1,8 +1,11 @@
-//! The diff between the two arms' plugins.
+//! What differs between the headline's arms, with the diff of their plugins and instructions.
 
 use maud::{Markup, html};
 
+use super::list;
 use crate::analysis::Comparison;
+use crate::plan::Factor;
+use crate::report::{Results, arms};
 use crate::story::Edit;
 use crate::story::diff::Line;
 use crate::text::count;
@@ -22,7 +25,18 @@ fn line(Line { sign, pieces }: &Line) -> Markup {
     }
 }
 
-pub(super) fn edit(headline: &Comparison, edit: Option<&Edit>) -> Markup {
+pub(super) fn edit(results: &Results, headline: &Comparison, edit: Option<&Edit>) -> Markup {
+    let (plan, Comparison { arm, against, .. }) = (&results.plan, headline);
+    let change = |factor: Factor| {
+        let [from, to] = [against, arm].map(|name| Some(arms::value(plan, plan.arm(name)?, factor)));
+        Some(format!("The {} is {} in {against}, and {} in {arm}.", factor.as_str(), from?, to?))
+    };
+    let factors = plan.factors((arm, against)).into_iter().flatten();
+    let settings = factors.filter(|factor| !matches!(factor, Factor::Plugin | Factor::Instructions));
+    html! { (list(results, settings.filter_map(change))) (files(headline, edit)) }
+}
+
+fn files(headline: &Comparison, edit: Option<&Edit>) -> Markup {
     let Some(Edit { files, more_files }) = edit else {
         return html! { p { "The batch has lost an export's manifest, so the edit is unknown." } };
     };

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use super::shown;
+use super::{list, shown};
 use crate::id::{TrialId, folder_name};
-use crate::report::{Results, Trial, diagnosis};
+use crate::report::{Results, Trial, arms, diagnosis};
 use crate::task::Task;
 
 const LEGEND: [(&str, &str, &str); 4] = [
@@ -79,6 +79,7 @@ pub(super) fn grid(results: &Results) -> Markup {
             span #matching .muted role="status" {}
         }
         noscript { p { "Filters and single trials need JavaScript. " code { "pairtrial show" } " prints any trial." } }
+        @if plan.has_named_arms() { (list(results, arms::lines(plan))) }
         table #grid {
             thead { tr { th scope="col" { "Task" } @for arm in &plan.arms { th scope="col" { (shown(results, &arm.name)) } } } }
             tbody { @for task in plan.tasks.iter().enumerate() { (row(task)) } }

@@ -38,7 +38,7 @@ impl<'r> Page<'r> {
         let headline = results.analysis.comparisons.first();
         let sections = [
             ("tasks", "Difference by task", headline.map(|headline| plot::plot(results, headline))),
-            ("edit", "The edit", headline.map(|headline| edit::edit(headline, edit))),
+            ("edit", "The edit", headline.map(|headline| edit::edit(results, headline, edit))),
             ("trials", "Every trial", Some(grid::grid(results))),
             ("cost", "Cost and time", Some(usage::usage(results))),
             ("diagnosis", "Diagnosis", Some(diagnosis(results))),
@@ -148,7 +148,7 @@ fn provenance(results: &Results) -> Markup {
         h3 { "What these figures do not show" }
         ul.lines {
             li { "Up to 1 verdict in 20 is false when nothing has changed. An early stop tends to overstate the difference, so go by the interval." }
-            li { "They hold for " (count(results.plan.tasks.len(), "task")) ", this model and this agent. They say nothing of other work, nor of what no check looks at." }
+            li { "They hold for " (count(results.plan.tasks.len(), "task")) ", and the agents and models above. They say nothing of other work, nor of what no check looks at." }
         }
     }
 }

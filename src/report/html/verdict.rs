@@ -27,7 +27,8 @@ pub(super) fn verdict(results: &Results) -> Markup {
         Some(Verdict::Worse) => ("worse", "▼"),
         _ => ("neither", "●"),
     };
-    let warnings = results.warnings();
+    let (warnings, asides, mut grounds) = (results.warnings(), results.asides(), results.grounds());
+    grounds.truncate(grounds.len() - asides.len());
     html! {
         section #verdict .(class) aria-labelledby="verdict-title" {
             p.subject { (subject(results)) }
@@ -41,6 +42,7 @@ pub(super) fn verdict(results: &Results) -> Markup {
                 div { dt { "Trials scored" } dd { (analysis.trials.scored) " of " (analysis.trials.recorded) } }
                 div { dt { "Spent" (results.label()) } dd { (spent(results)) } }
             }
+            (list(results, asides))
             @for gate in &analysis.gates {
                 @let (class, sign) = match gate.result {
                     Ruling::Met => ("pass", "✓"),
@@ -53,7 +55,7 @@ pub(super) fn verdict(results: &Results) -> Markup {
             @for warning in &warnings { p.notice.limit { strong { "Warning: " } (shown(results, warning)) "." } }
             details open[class == "neither"] {
                 summary { "How far to trust it" }
-                (list(results, results.grounds().into_iter().skip(analysis.gates.len()).chain([results.status()])))
+                (list(results, grounds.into_iter().skip(analysis.gates.len()).chain([results.status()])))
             }
         }
     }

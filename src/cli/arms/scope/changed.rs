@@ -92,6 +92,7 @@ impl Scope<'_> {
                 Some(_) => format!("comparing {} with {label}", self.catalog.tree.label),
                 None => format!("comparing with no plugin (off): what the tasks test is new since {label}"),
             });
+            self.plugins = differing.iter().map(|(plugin, ..)| (*plugin).clone()).collect();
             return Ok(Some(self.found(export, base)));
         }
         if !same.is_empty() {
