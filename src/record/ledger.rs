@@ -78,7 +78,7 @@ pub struct Ledger {
     pub attempts: Vec<Attempt>,
     /// Trials with no record, whose run has failed on every retry.
     pub given_up: Vec<TrialId>,
-    /// By [`crate::plan::Plan::calibration_of`].
+    /// By the first arm that needs each. `None` is that of the plan's own agent.
     pub calibrations: BTreeMap<Option<String>, Calibration>,
     /// Trials that have run, but have a question yet to be put to the judge or a verifier. They are in no figure.
     pub owed: Vec<Record>,

@@ -204,12 +204,13 @@ pub fn plan_json(
     let arm = |arm: &Arm| {
         let export = arm.export.as_ref();
         let (reference, commit) = (export.map(|e| &e.reference), export.and_then(|e| e.commit.as_ref()));
-        let (agent, instructions) =
-            (plan.agent_of(Some(&arm.name)), arm.instructions.as_ref().map(|file| &file.path));
-        let about = json!({
-            "ref": reference, "commit": commit, "skills": skills(arm),
-            "agent": agent.kind, "model": agent.model, "effort": agent.effort, "instructions": instructions,
-        });
+        let mut about = json!({ "ref": reference, "commit": commit, "skills": skills(arm) });
+        if plan.has_named_arms() {
+            let agent = plan.agent_of(Some(&arm.name));
+            (about["agent"], about["model"], about["effort"]) =
+                (json!(agent.kind), json!(agent.model), json!(agent.effort));
+            about["instructions"] = json!(arm.instructions.as_ref().map(|file| &file.path));
+        }
         (arm.name.clone(), about)
     };
     json!({

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod against_git;
+mod arms;
 mod batch;
 mod compare;
 mod config;

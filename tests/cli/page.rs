@@ -120,7 +120,12 @@ fn what_a_batch_has_lost_is_said_and_nothing_outside_it_is_read() {
 
 #[test]
 fn every_released_batch_gets_a_page() {
-    for sample in ["batch-format-1.tar", "batch-with-design.tar.gz", "batch-with-judge.tar.gz"] {
+    for sample in [
+        "batch-format-1.tar",
+        "batch-with-design.tar.gz",
+        "batch-with-judge.tar.gz",
+        "batch-with-arms.tar.gz",
+    ] {
         let lab = Lab::new();
         let plan = lab.sh(&format!(
             "mkdir ../old; tar -xf {ROOT}/tests/fixtures/{sample} -C ../old; find ../old -name plan.json"

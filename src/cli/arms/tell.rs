@@ -50,7 +50,11 @@ pub fn contents(exports: &BTreeMap<String, Export>, with_mcp: bool) -> Vec<Strin
     }
     let idle = with_mcp && exports.values().all(|export| export.plugin.mcp_servers.is_empty());
     let idle = idle.then(|| "warning: --plugin-mcp does nothing, as no arm has an MCP server".to_owned());
-    facts.into_iter().map(|(fact, arms)| format!("in {}, {fact}", arms.join(" and "))).chain(idle).collect()
+    let line = |(fact, arms): (String, Vec<&str>)| match arms.split_last() {
+        Some((last, others @ [_, ..])) => format!("in {} and {last}, {fact}", others.join(", ")),
+        _ => format!("in {}, {fact}", arms.concat()),
+    };
+    facts.into_iter().map(line).chain(idle).collect()
 }
 
 pub fn unloadable(exports: &BTreeMap<String, Export>) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! What only Claude Code does.
 
+mod arms;
 mod first_use;
 mod judge;
 mod layouts;
