@@ -230,7 +230,7 @@ pub struct Flags {
     /// Go on from the frozen plan and exports, whatever was edited since [default: the latest batch]
     #[arg(long, value_name = "BATCH", help_heading = "The batch", conflicts_with_all = ["check_oracles", "report_only", "regrade"])]
     pub resume: Option<Option<PathBuf>>,
-    /// One round of the candidate, or of --arms, with its commands, replies and each check's reason
+    /// One round of the candidate, or of the one arm in --arms, with its commands, replies and each check's reason
     #[arg(long, help_heading = "The batch", conflicts_with_all = ["resume", "samples"])]
     pub smoke: bool,
     /// Do not ask before a first paid batch

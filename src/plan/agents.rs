@@ -64,7 +64,7 @@ impl Plan {
         for agent in self.agents() {
             let lacks = self.lacks(agent).into_iter();
             let lacks = lacks.chain(self.tasks.iter().flat_map(|task| task_lacks(task, agent)));
-            for problem in lacks.map(|what| format!("{} {what}", agent.kind.title)) {
+            for problem in lacks.map(|what| format!("{}{} {what}", self.whose(agent), agent.kind.title)) {
                 problems.extend((!problems.contains(&problem)).then_some(problem));
             }
         }
@@ -76,6 +76,13 @@ impl Plan {
             ));
         }
         Error::from_problems(problems)
+    }
+
+    /// Starts a message about an agent that is an arm's own, and so is not set by the flags that it names.
+    fn whose(&self, agent: &Agent) -> String {
+        let arm = self.arms.iter().find(|arm| arm.agent.as_ref() == Some(agent));
+        arm.map(|arm| format!("in [arm.{}], whose keys stand for the agent's flags: ", arm.name))
+            .unwrap_or_default()
     }
 
     /// Each completes "the agent ...".
@@ -149,7 +156,8 @@ impl Plan {
     pub fn unpriced_warning(&self, agent: &Agent) -> String {
         let total = self.max_total_usd.map(|cap| format!(" and the total cap of {}", usd(cap)));
         format!(
-            "{agent} reports no cost, so the budget of {} a run{} cannot be enforced; add {PRICE}, or bound the batch with --max-runs",
+            "{}{agent} reports no cost, so the budget of {} a run{} cannot be enforced; add {PRICE}, or bound the batch with --max-runs",
+            self.whose(agent),
             usd(agent.max_budget_usd),
             total.unwrap_or_default()
         )

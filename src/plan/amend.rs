@@ -156,11 +156,15 @@ impl Plan {
     /// Takes from `wanted` what is no part of a trial: where the agent is installed, and any price.
     /// `None` is the plan's own agent.
     pub fn equip(&mut self, arm: Option<&str>, wanted: &Agent) {
-        // An arm that had its program from the plan's agent moves with it.
-        let heirs = self.arms.iter_mut().filter(|_| arm.is_none()).filter_map(|other| other.agent.as_mut());
-        for heir in heirs.filter(|heir| (heir.kind, &heir.command) == (self.agent.kind, &self.agent.command))
-        {
-            heir.command.clone_from(&wanted.command);
+        // What an arm had from the plan's agent moves with it.
+        let (main, heirs) = (&self.agent, self.arms.iter_mut().filter_map(|other| other.agent.as_mut()));
+        for heir in heirs.filter(|heir| arm.is_none() && heir.kind == main.kind) {
+            if heir.command == main.command {
+                heir.command.clone_from(&wanted.command);
+            }
+            if (&heir.model, heir.price) == (&main.model, main.price) {
+                heir.price = wanted.price.or(heir.price);
+            }
         }
         let own =
             self.arms.iter_mut().find(|other| Some(&*other.name) == arm).and_then(|arm| arm.agent.as_mut());

@@ -54,7 +54,8 @@ pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
     // Those of subagents lie deeper than the run's own.
     let depth = |path: &String| path.ends_with(".jsonl").then(|| path.matches('/').count().max(2));
     let own = saved.iter().filter_map(depth).min();
-    let (transcripts, session_files) = saved.into_iter().partition(|path| own.is_some() && depth(path) == own);
+    let (transcripts, session_files) =
+        saved.into_iter().partition(|path| own.is_some() && depth(path) == own);
     let manifest = manifest.filter(|_| !plan.plugin_writable);
     let changes = manifest
         .map(|manifest| manifest.changes(&workspace.root().join(export::FOLDER_NAME)))

@@ -67,7 +67,11 @@ impl<'f> Roster<'f> {
             }
             self.named(name).map_or(Ok(()), |arm| arm.vet_trust(flags))?;
         }
-        if flags.layout.changed && !(has_base && has_candidate) {
+        if flags.smoke && names.len() > 1 {
+            refuse!(
+                "--smoke tries one arm; name one with --arms, or for a round of several, use --samples 1"
+            );
+        } else if flags.layout.changed && !(has_base && has_candidate) {
             refuse!("--changed compares two refs; add --{} REF", if has_base { CANDIDATE } else { BASE });
         }
         vet_comparisons(flags, names).map(|()| self)

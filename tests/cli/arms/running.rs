@@ -48,7 +48,7 @@ fn one_batch_answers_for_a_cheaper_model_and_for_an_instruction_file() {
         ("report ../out --format csv", "t,cheap-off,5,"),
         ("show ../out t/guided/1", "instructions AGENTS.md"),
         ("compare ../out ../out/analysis.json --json", r#""arm": "cheap""#),
-        ("traces capture ../out", "cheap-off"),
+        ("traces capture --input ../out --label x", "cheap-off"),
     ] {
         lab.bare(command).finish().exits(0).prints(says);
     }
