@@ -90,5 +90,9 @@ pub async fn connect_all(plan: &Plan, form: Form, mut consent: Consent, host: &H
         }
         drivers.0.push((agent.clone(), Arc::from(driver)));
     }
+    let judge = plan.judge_in_use().filter(|judge| judge.url.is_none()).map(|judge| judge.model);
+    for agent in plan.agents() {
+        drivers.of(agent)?.vet(agent, judge.as_deref().filter(|_| *agent == plan.agent))?;
+    }
     Ok(drivers)
 }

@@ -5,6 +5,7 @@
 
 pub mod claude;
 mod command;
+mod opencode;
 
 mod agent;
 mod json;
@@ -27,7 +28,7 @@ use crate::trace::Request;
 use crate::world::Workspace;
 
 /// Every agent. The first is the default.
-const PROFILES: &[&Profile] = &[&claude::PROFILE, &command::PROFILE];
+const PROFILES: &[&Profile] = &[&claude::PROFILE, &opencode::PROFILE, &command::PROFILE];
 
 /// An agent that is installed and logged in. For one trial it is asked to `install` and `survey`, and
 /// then for a `launch` and a `postscript` at each turn.
@@ -42,6 +43,11 @@ pub trait Driver: Send + Sync {
 
     /// Every credential that a run is given, as it is now.
     fn secrets(&self) -> Secrets;
+
+    /// Refuses what only the connected agent knows that it cannot do. `judge` is the model that it is to `ask`.
+    fn vet(&self, _agent: &Agent, _judge: Option<&str>) -> Result<()> {
+        Ok(())
+    }
 
     /// What must run outside the sandbox before a run can start, if anything, and where.
     fn upkeep(&self) -> Result<Option<(Workspace, Launch)>> {

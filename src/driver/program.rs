@@ -71,7 +71,7 @@ impl Program {
     ) -> Result<Captured> {
         let workspace = Workspace::temporary(&self.host)?;
         let captured =
-            process::capture(&launch(&workspace)?, PROBE_TIMEOUT, 4096, &self.host.interrupts).await;
+            process::capture(&launch(&workspace)?, PROBE_TIMEOUT, 64 << 10, &self.host.interrupts).await;
         let mut captured = captured.map_err(Error::into_input)?;
         captured.stderr.edit(|text| secrets.redact(text));
         Ok(captured)

@@ -6,6 +6,7 @@
 mod claude;
 mod conformance;
 mod model;
+mod opencode;
 #[path = "../support/mod.rs"]
 mod support;
 
