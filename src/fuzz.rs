@@ -5,7 +5,7 @@ use crate::grade::Validity;
 use crate::pattern::Pattern;
 use crate::secret::Secrets;
 use crate::trace::{Reader, Watch};
-use crate::{import, shell, task, traces};
+use crate::{import, router, shell, task, traces};
 
 pub fn fuzz(parser: &str, input: &[u8]) {
     let text = String::from_utf8_lossy(input);
@@ -48,6 +48,7 @@ pub fn fuzz(parser: &str, input: &[u8]) {
         }
         "traces" => traces::fuzz(input),
         "import" => import::fuzz(input),
+        "router" => router::fuzz(input),
         other => panic!("there is no parser named {other:?}"),
     }
 }

@@ -28,6 +28,7 @@ mod plan;
 mod process;
 mod record;
 mod report;
+mod router;
 mod sandbox;
 mod secret;
 mod shell;

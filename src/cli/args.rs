@@ -15,7 +15,7 @@ use crate::trace::Price;
 
 pub const GROUPS: [(&str, &[&str]); 5] = [
     ("Start", &["demo", "init", "doctor", "skills"]),
-    ("Measure", &["tasks", "check", "plan", "run"]),
+    ("Measure", &["tasks", "check", "plan", "run", "router"]),
     ("Read", &["report", "view", "show", "compare", "batches", "traces"]),
     ("Improve", &["regrade", "annotate"]),
     ("Plumbing", &["schema", "completions"]),
@@ -60,6 +60,8 @@ pub enum Command {
     Plan(Flags),
     /// Run or resume a batch
     Run(Flags),
+    /// Replay prompts through a rule router, offline
+    Router(super::router::RouterFlags),
     /// Print the report of a batch
     Report(ReportFlags),
     /// Open the report of a batch in a browser

@@ -13,7 +13,7 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
 pub use self::named::{NAME, Named, PluginAt, name, pair, unknown};
-use self::refs::Ref;
+pub use self::refs::{Asked, Ref, WORKING_TREE};
 use self::roster::Roster;
 pub use self::roster::vet_comparisons;
 use self::scope::{Found, Scope};

@@ -20,6 +20,7 @@ mod measure;
 mod output;
 mod read;
 mod resolve;
+mod router;
 mod schema;
 mod show;
 mod skills;
@@ -130,6 +131,7 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::View(flags)) => view::run(flags, &interrupts).await,
         Some(Command::Show(flags)) => show::run(flags, &interrupts).await,
         Some(Command::Report(flags)) => read::report(store(&flags.choice)?, flags, &interrupts).await,
+        Some(Command::Router(flags)) => router::run(flags, &interrupts).await,
         Some(Command::Traces(flags)) => traces::run(flags, &interrupts).await,
         Some(Command::Regrade(flags)) => {
             let how = Show::Report(if flags.choice.json { Format::Json } else { Format::Text });

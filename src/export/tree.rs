@@ -186,14 +186,16 @@ impl Tree {
         self.follow_within(Path::new(""), path).filter(|real| self.below(real).next().is_some())
     }
 
-    /// The text of the file that `path` leads to, if it is one.
-    pub fn text(&self, path: &Path) -> Result<Option<String>> {
+    /// The content of the file that `path` leads to, if it is one.
+    pub fn bytes(&self, path: &Path) -> Result<Option<Vec<u8>>> {
         match self.real(path).and_then(|real| self.nodes.get(&real)) {
-            Some(Node::File(_, content)) => {
-                Ok(Some(decode(&self.reader.read(path, content)?).unwrap_or_default()))
-            }
+            Some(Node::File(_, content)) => self.reader.read(path, content).map(Some),
             _ => Ok(None),
         }
+    }
+
+    pub fn text(&self, path: &Path) -> Result<Option<String>> {
+        Ok(self.bytes(path)?.map(|bytes| decode(&bytes).unwrap_or_default()))
     }
 
     /// The inner error completes "the ref ...".

@@ -11,8 +11,6 @@ use jsonc_parser::common::Ranged;
 
 use crate::text::{nearest, one_line, suggest};
 
-const EMPTY: &str = "the file is empty; write a task in it, or remove it";
-
 #[derive(Clone)]
 pub struct Node {
     /// A byte offset into the text.
@@ -62,21 +60,32 @@ impl From<ast::Value<'_>> for Node {
 pub struct Document<'a> {
     name: &'a str,
     text: &'a str,
-    /// Each once, as a key that several tasks share is read for each.
-    problems: RefCell<indexmap::IndexSet<(usize, String)>>,
+    /// What the file should hold.
+    noun: &'static str,
+    problems: Remarks,
+    warnings: Remarks,
 }
+
+/// Each once, as a key that several tasks share is read for each.
+type Remarks = RefCell<indexmap::IndexSet<(usize, String)>>;
 
 impl<'a> Document<'a> {
     const MAX_PROBLEMS: usize = 100;
+    const MAX_WARNINGS: usize = 20;
 
     pub fn new(name: &'a str, text: &'a str) -> Self {
-        Document { name, text, problems: RefCell::default() }
+        Document { name, text, noun: "task", problems: RefCell::default(), warnings: RefCell::default() }
+    }
+
+    /// For a file that is no task.
+    pub fn holding(self, noun: &'static str) -> Self {
+        Document { noun, ..self }
     }
 
     /// `serde_json` decides what is JSON, and bounds the nesting; `jsonc_parser` adds the places.
     pub fn parse(&self) -> Option<Node> {
         if self.text.trim().is_empty() {
-            return self.report(0, EMPTY.into());
+            return self.empty();
         }
         let strict = serde_json::from_str::<serde_json::Value>(self.text);
         if let Err(error) = &strict {
@@ -95,7 +104,14 @@ impl<'a> Document<'a> {
     }
 
     pub fn parse_yaml(&self) -> Option<Node> {
-        yaml::parse(self.text).map_or_else(|(at, message)| self.report(at, message), Some)
+        match yaml::parse(self.text) {
+            Ok(root) => root.or_else(|| self.empty()),
+            Err((at, message)) => self.report(at, message),
+        }
+    }
+
+    fn empty(&self) -> Option<Node> {
+        self.report(0, format!("the file is empty; write a {} in it, or remove it", self.noun))
     }
 
     fn report<T>(&self, at: usize, message: String) -> Option<T> {
@@ -105,16 +121,25 @@ impl<'a> Document<'a> {
 
     /// Each as `file:line:column: message`, in the file's order.
     pub fn problems(&self) -> Vec<String> {
-        let mut problems = Vec::from_iter(self.problems.take());
-        problems.sort_by_key(|(at, _)| *at);
-        let more = problems.len().saturating_sub(Self::MAX_PROBLEMS);
+        self.placed(&self.problems, Self::MAX_PROBLEMS)
+    }
+
+    /// What is doubtful but does not stop the reading, in the same form.
+    pub fn warnings(&self) -> Vec<String> {
+        self.placed(&self.warnings, Self::MAX_WARNINGS)
+    }
+
+    fn placed(&self, remarks: &Remarks, most: usize) -> Vec<String> {
+        let mut remarks = Vec::from_iter(remarks.take());
+        remarks.sort_by_key(|(at, _)| *at);
+        let more = remarks.len().saturating_sub(most);
         let place = |(at, message): (usize, String)| {
             let before = &self.text[..at];
             let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
             format!("{}:{}:{column}: {message}", self.name, before.split('\n').count())
         };
         let rest = (more > 0).then(|| format!("{}: and {more} more", self.name));
-        problems.into_iter().take(Self::MAX_PROBLEMS).map(place).chain(rest).collect()
+        remarks.into_iter().take(most).map(place).chain(rest).collect()
     }
 }
 
@@ -147,8 +172,18 @@ impl<'a> Field<'a> {
 
     /// Reports a problem, as a sentence that this field is the subject of.
     pub fn problem<T>(&self, message: impl std::fmt::Display) -> Option<T> {
-        let subject = if self.name.is_empty() { "the task".to_owned() } else { format!("`{}`", self.name) };
-        self.document.report(self.node.at, format!("{subject} {message}"))
+        self.document.report(self.node.at, self.sentence(message))
+    }
+
+    pub fn warn(&self, message: impl std::fmt::Display) {
+        self.document.warnings.borrow_mut().insert((self.node.at, self.sentence(message)));
+    }
+
+    fn sentence(&self, message: impl std::fmt::Display) -> String {
+        match self.name.as_str() {
+            "" => format!("the {} {message}", self.document.noun),
+            name => format!("`{name}` {message}"),
+        }
     }
 
     pub fn expected<T>(&self, what: &str) -> Option<T> {

@@ -2,7 +2,7 @@
 
 mod check;
 mod conversation;
-mod document;
+pub mod document;
 mod origin;
 mod suite;
 mod v1;

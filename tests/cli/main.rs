@@ -22,6 +22,7 @@ mod money;
 mod page;
 mod progress;
 mod regrade;
+mod router;
 mod script;
 mod secrets;
 mod shares;

@@ -25,6 +25,14 @@ impl<'a> Field<'a> {
         matches!(self.node.value, Value::Object(_))
     }
 
+    pub fn is_list(&self) -> bool {
+        matches!(self.node.value, Value::List(_))
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.node.value, Value::Null)
+    }
+
     pub fn to_json(&self) -> serde_json::Value {
         self.node.to_json()
     }
@@ -76,6 +84,11 @@ impl<'a> Object<'a> {
             if seen.insert(key) { read(key, &field) } else { field.problem("is repeated; keep one") }
         };
         self.members.iter().map(entry).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// For an object that may have any keys.
+    pub fn report_repeats(&self) {
+        self.entries(|_, _| Some(()));
     }
 
     /// The inner `None` is a key that is not there.

@@ -24,7 +24,8 @@ struct Open {
     items: Vec<Node>,
 }
 
-pub fn parse(text: &str) -> Result<Node, Problem> {
+/// `None` if it holds nothing.
+pub fn parse(text: &str) -> Result<Option<Node>, Problem> {
     let mut room = crate::data::yaml_options().alias_limits.max_total_replayed_events;
     let (mut open, mut anchors, mut root) = (Vec::<Open>::new(), BTreeMap::<usize, Node>::new(), None);
     let place = |offset: Option<usize>| text.floor_char_boundary(offset.unwrap_or(0));
@@ -77,7 +78,7 @@ pub fn parse(text: &str) -> Result<Node, Problem> {
             None => return Err((node.at, "a second document starts here; list tasks under `tasks`".into())),
         }
     }
-    root.ok_or((0, super::EMPTY.into()))
+    Ok(root)
 }
 
 /// Whether what follows a value is more like its rest, as in `Fix bug #12`, than like a comment.
