@@ -55,10 +55,12 @@ pub struct Figures {
     /// Trials that were run and could not be scored.
     #[serde(default)]
     pub missing: u32,
-    /// These three are over valid trials.
+    /// These four are over valid trials.
     pub median_cost_usd: Option<f64>,
     pub median_turns: Option<f64>,
     pub median_seconds: Option<f64>,
+    #[serde(default)]
+    pub median_output_tokens: Option<f64>,
 }
 
 /// A poor description shows in `invoked`, and poor content in `passed_if_invoked`.
@@ -94,6 +96,7 @@ impl Figures {
             median_cost_usd: middle(|record| record.cost_usd),
             median_turns: middle(|record| record.turns.map(|turns| turns as f64)),
             median_seconds: middle(|record| record.seconds),
+            median_output_tokens: middle(|record| record.tokens.map(|tokens| tokens.output as f64)),
         }
     }
 }

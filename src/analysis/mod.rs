@@ -20,6 +20,7 @@ pub use self::baseline::Baseline;
 pub use self::comparison::{Comparison, Pattern, Screening, TaskComparison, Verdict};
 pub use self::course::{Course, Step};
 use self::figures::ArmFigures;
+pub use self::figures::Figures;
 pub use self::gate::{GateResult, caught};
 use self::judged::Judged;
 pub use self::outlook::{Earlier, Outlook, Prospects};

@@ -4,7 +4,7 @@ use super::escape::escape;
 use super::table::Table;
 use super::trial::about_checks;
 use super::{Results, diagnosis, known, p_value, provenance};
-use crate::analysis::Pattern;
+use crate::analysis::{Figures, Pattern};
 use crate::task::Task;
 use crate::text::{one_line, usd};
 
@@ -120,14 +120,30 @@ fn checks(results: &Results, index: usize, task: &Task) -> Table {
 }
 
 fn medians(results: &Results, task: &Task) -> Table {
-    let mut table = Table::new(["arm", "median cost", "median turns", "median seconds"]);
+    let mut table =
+        Table::new(["arm", "median cost", "median turns", "median seconds", "median output tokens"]);
+    let of = |arm: &str| &results.analysis.arms[arm].tasks[&task.id].all;
     for arm in &results.plan.arms {
-        let figures = &results.analysis.arms[&arm.name].tasks[&task.id].all;
+        let figures = of(&arm.name);
         table.row([
             arm.name.clone(),
             known(figures.median_cost_usd, usd),
             known(figures.median_turns, |turns| turns.to_string()),
             known(figures.median_seconds, |seconds| format!("{seconds:.1}")),
+            known(figures.median_output_tokens, |tokens| tokens.to_string()),
+        ]);
+    }
+    for comparison in &results.analysis.comparisons {
+        let (arm, against) = (of(&comparison.arm), of(&comparison.against));
+        let gap = |figure: fn(&Figures) -> Option<f64>| Some(figure(arm)? - figure(against)?);
+        table.row([
+            format!("{} less {}", comparison.arm, comparison.against),
+            known(gap(|f| f.median_cost_usd), |gap| {
+                format!("{}{}", if gap < 0.0 { '-' } else { '+' }, usd(gap.abs()))
+            }),
+            known(gap(|f| f.median_turns), |gap| format!("{gap:+}")),
+            known(gap(|f| f.median_seconds), |gap| format!("{gap:+.1}")),
+            known(gap(|f| f.median_output_tokens), |gap| format!("{gap:+}")),
         ]);
     }
     table

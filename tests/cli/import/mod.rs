@@ -5,6 +5,7 @@ mod discovery;
 mod formats;
 mod meaning;
 mod running;
+mod scenarios;
 
 use serde_json::{Value, json};
 
