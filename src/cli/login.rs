@@ -43,7 +43,7 @@ pub fn vet(plan: &Plan, consent: Consent) -> Result<()> {
 
 pub fn describe(agent: &Agent, payer: Payer) -> String {
     let from_environment = (agent.kind.credentials)(agent).filter(|_| payer == Payer::Environment);
-    from_environment.unwrap_or_else(|| format!("your {} login, in place", agent.kind.title))
+    from_environment.unwrap_or_else(|| format!("your stored {} login", agent.kind.title))
 }
 
 pub async fn choose(agent: &Agent, form: Form, consent: Consent, interrupts: &Interrupts) -> Result<Payer> {
@@ -60,7 +60,7 @@ pub async fn choose(agent: &Agent, form: Form, consent: Consent, interrupts: &In
 
 async fn offer(kind: Kind, interrupts: &Interrupts) -> Result<bool> {
     console::note(format_args!(
-        "No key or token is set. pairtrial can use your {} login where it is, without copying it\n\
+        "No key or token is set. pairtrial can use your {} login, without changing it\n\
          or leaving transcripts behind (--use-login); {WEAKER}.",
         kind.title
     ));

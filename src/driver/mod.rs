@@ -4,6 +4,7 @@
 //! To add one, write a module with a [`Profile`], a [`Driver`] and a decoder, and list it in [`PROFILES`].
 
 pub mod claude;
+mod codex;
 mod command;
 mod opencode;
 
@@ -28,7 +29,11 @@ use crate::trace::Request;
 use crate::world::Workspace;
 
 /// Every agent. The first is the default.
-const PROFILES: &[&Profile] = &[&claude::PROFILE, &opencode::PROFILE, &command::PROFILE];
+const PROFILES: &[&Profile] = &[&claude::PROFILE, &codex::PROFILE, &opencode::PROFILE, &command::PROFILE];
+
+/// Ends the [`Driver::version`] of an agent that shows its model only the names of skills. So every
+/// record has it, and a resumed batch is held to it.
+pub const DESCRIPTIONS_HIDDEN: &str = " (skill descriptions hidden)";
 
 /// An agent that is installed and logged in. For one trial it is asked to `install` and `survey`, and
 /// then for a `launch` and a `postscript` at each turn.

@@ -195,10 +195,18 @@ impl Results {
                         kind.title
                     )
                 });
+            let hidden = versions.iter().any(|version| version.ends_with(crate::driver::DESCRIPTIONS_HIDDEN));
+            let hidden = hidden.then(|| {
+                format!(
+                    "{} was not shown the skills' descriptions, so none could make a skill fire",
+                    self.plan.agent_of(of)
+                )
+            });
             let waived = self.ledger.calibrated(of).is_some_and(|calibration| !calibration.fired);
             for warning in changed
                 .into_iter()
                 .chain(stand_in)
+                .chain(hidden)
                 .chain(self.plan.unproven_instructions(of).filter(|_| waived))
             {
                 warnings.extend((!warnings.contains(&warning)).then_some(warning));

@@ -45,6 +45,7 @@ macro_rules! suite {
                 a_failed_login_is_exit_2
                 a_rate_limit_is_no_score_and_a_resume_finishes
                 a_timeout_is_a_limit_and_nothing_survives
+                a_second_turn_goes_on_with_the_first
             );
         }
     };
@@ -82,6 +83,12 @@ impl Bench {
         let mut task = task("t", "Tidy up.");
         task["timeout_seconds"] = 300.into();
         task.as_object_mut().unwrap().append(changes.as_object_mut().unwrap());
+        self.lab.add(&task);
+    }
+
+    /// Makes `t` a task of version 2, with one sample.
+    pub fn task_v2(&self, mut task: Value) {
+        (task["id"], task["samples"]) = ("t".into(), 1.into());
         self.lab.add(&task);
     }
 
@@ -236,4 +243,25 @@ pub fn a_timeout_is_a_limit_and_nothing_survives<S: Subject>() {
         return;
     }
     panic!("the agent never reached its command");
+}
+
+pub fn a_second_turn_goes_on_with_the_first<S: Subject>() {
+    let bench = Bench::new::<S>(|request| match (request.has("Now rename it."), request.turn()) {
+        (false, 0) => Reply::bash("touch first"),
+        (false, _) => Reply::text("It is there."),
+        (true, 2) if request.has("It is there.") => Reply::bash("mv first second"),
+        (true, _) => Reply::text("Renamed."),
+    });
+    bench.task_v2(json!({
+        "prompt": "Make a file.", "follow_ups": ["Now rename it."],
+        "checks": [{ "file": "second" }, { "command_before": { "first": "^touch first$", "then": "^mv " } }],
+    }));
+    bench.run("--arms candidate").finish().exits(0);
+    let record = bench.lab.record("t/candidate/1");
+    assert_eq!(
+        json!([record["outcome"], record["passed"], record["bash_commands"], record["result_excerpt"]]),
+        json!(["graded", true, 2, "Renamed."]),
+        "{record:#}"
+    );
+    assert_tokens(&record, 4);
 }

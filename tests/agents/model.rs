@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
-use tiny_http::{Header, Response, Server};
+use tiny_http::{Header, Method, Response, Server};
 
 /// One API's format.
 pub trait Wire: 'static {
@@ -145,7 +145,10 @@ impl Drop for Model {
 }
 
 fn serve<W: Wire>(mut incoming: tiny_http::Request, state: &Mutex<(Script, Vec<Request>)>) {
-    let body = serde_json::from_reader(incoming.as_reader()).unwrap_or_default();
+    // A request for a WebSocket has a body that never ends.
+    let is_post = *incoming.method() == Method::Post;
+    let body =
+        is_post.then(|| serde_json::from_reader(incoming.as_reader()).ok()).flatten().unwrap_or_default();
     let request = Request {
         path: incoming.url().to_owned(),
         headers: incoming.headers().iter().map(|header| header.to_string().to_lowercase()).collect(),
