@@ -68,7 +68,13 @@ async fn offer(kind: Kind, interrupts: &Interrupts) -> Result<bool> {
 }
 
 pub async fn connect(plan: &Plan, agent: &Agent, payer: Payer, host: &Host) -> Result<Box<dyn Driver>> {
-    (agent.kind.connect)(Wanted { agent, command: &plan.command_of(agent), payer, host }).await
+    let driver =
+        (agent.kind.connect)(Wanted { agent, command: &plan.command_of(agent), payer, host }).await?;
+    let judge = plan.judge_in_use().filter(|judge| judge.url.is_none()).map(|judge| judge.model);
+    for served in plan.agents().into_iter().filter(|other| other.shares_driver_with(agent)) {
+        driver.vet(served, judge.as_deref().filter(|_| *served == plan.agent))?;
+    }
+    Ok(driver)
 }
 
 /// Says of each what it is and who pays.
@@ -89,10 +95,6 @@ pub async fn connect_all(plan: &Plan, form: Form, mut consent: Consent, host: &H
             told.push(line);
         }
         drivers.0.push((agent.clone(), Arc::from(driver)));
-    }
-    let judge = plan.judge_in_use().filter(|judge| judge.url.is_none()).map(|judge| judge.model);
-    for agent in plan.agents() {
-        drivers.of(agent)?.vet(agent, judge.as_deref().filter(|_| *agent == plan.agent))?;
     }
     Ok(drivers)
 }

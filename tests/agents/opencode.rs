@@ -240,5 +240,10 @@ fn what_cannot_work_is_refused_before_any_request() {
     ] {
         listed(&bench, flags).finish().exits(2).says(fix);
     }
+    bench
+        .lab
+        .write("tasks/prose.yaml", json!({ "prompt": "Greet.", "checks": ["It is polite"] }).to_string());
+    let mut judged = listed(&bench, "--model custom/any --judge-model openai/any");
+    judged.env("CUSTOM_BASE_URL", bench.model.url()).finish().exits(2).says("of the form custom/MODEL");
     assert!(bench.model.requests().is_empty());
 }

@@ -1,6 +1,7 @@
 //! OpenCode. Its stream leaves out much that a trial must know, so each run has a plugin of ours,
 //! `observer.js`, that adds it. That plugin also hands over the key: without it nothing can be spent.
 
+mod failure;
 mod login;
 mod settings;
 mod stream;
