@@ -45,10 +45,15 @@ pub fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
+/// A line from the user, or `None` at the end of the input.
+pub fn ask(prompt: &str) -> Option<String> {
+    let _ = io::stderr().write_all(inert(prompt).as_bytes());
+    let mut answer = Vec::new();
+    let read = io::stdin().lock().read_until(b'\n', &mut answer).ok()?;
+    (read > 0).then(|| String::from_utf8_lossy(&answer).trim().to_owned())
+}
+
 /// Asks a question whose default answer is no.
 pub fn confirm(question: &str) -> bool {
-    let _ = write!(io::stderr(), "{question} [y/N] ");
-    let mut answer = String::new();
-    let _ = io::stdin().lock().read_line(&mut answer);
-    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    ask(&format!("{question} [y/N] ")).is_some_and(|answer| matches!(&*answer.to_lowercase(), "y" | "yes"))
 }

@@ -237,7 +237,7 @@ impl Batch {
         };
 
         let (plan, store, manifests) = (self.plan.clone(), self.store.clone(), self.place_exports(&exports)?);
-        let (usage, disk_was_full, unknown_events) = Default::default();
+        let (usage, disk_was_full, unknown_events, terminal) = Default::default();
         let context = Arc::new(Context {
             plan,
             store,
@@ -248,6 +248,7 @@ impl Batch {
             usage,
             disk_was_full,
             unknown_events,
+            terminal,
         });
         self.recover(&context)?;
         pending.retain(|id| !is_done(&self.store.trial(id)));

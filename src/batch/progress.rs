@@ -85,7 +85,9 @@ impl Progress {
         records.iter().for_each(|record| standing.count(record));
         let standing = Shared(Arc::new(Mutex::new(standing)));
         let shared = standing.clone();
-        let board = Board::show(move || shared.get().text(Instant::now(), interrupts.raised()));
+        // It would draw over a question, and tell which arm is asking.
+        let text = move || shared.get().text(Instant::now(), interrupts.raised());
+        let board = if plan.ask_me { None } else { Board::show(text) };
         Progress { standing, board, simulated: plan.simulated }
     }
 

@@ -174,6 +174,9 @@ pub struct Flags {
     /// Pay with the agent's stored login, in place; isolation is weaker
     #[arg(long, help_heading = "The agent")]
     pub use_login: bool,
+    /// Answer the agent's questions yourself, where a task's `answers` do not
+    #[arg(long, help_heading = "The agent")]
+    pub ask_me: bool,
     /// Let this variable reach setups and the agent; may repeat
     #[arg(long, value_name = "NAME", help_heading = "The agent", value_parser = NonEmptyStringValueParser::new())]
     pub pass_env: Vec<String>,

@@ -167,6 +167,9 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         if plan.simulated {
             return demo::drivers(plan, host);
         }
+        if plan.ask_me && !console::is_interactive() {
+            refuse!("this batch has --ask-me, and there is no terminal to ask at; run it at one, or give the tasks `answers` or a `persona`");
+        }
         let consent = Consent { asked: flags.use_login, used_before: plan.runner.use_login };
         let drivers = login::connect_all(plan, form, consent, host).await?;
         console::note(format_args!("sandbox: {}. Note that {}", setting.rung.as_str(), setting.rung.gaps()));

@@ -186,6 +186,7 @@ pub fn plan(
         limits: contain::limits(flags, Limits::default()),
         plugin_writable: flags.plugin_writable,
         plugin_mcp: flags.layout.plugin_mcp,
+        ask_me: flags.ask_me,
         ..Plan::new(agent::wanted(flags)?, arms, tasks.iter().map(|sourced| sourced.task.clone()).collect())
     };
     Ok(plan.comparing(flags.compare.clone()).hashed())
@@ -287,6 +288,7 @@ pub fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) 
         ("--tasks", same_set(&flags.tasks, plan.tasks.len(), &|id| plan.task(id).is_some())),
         ("--match or --tag", plan.tasks.iter().all(|task| flags.suites.admits(task))),
         ("--sandbox", contain::asked(flags).is_none_or(|rung| rung == plan.sandbox)),
+        ("--ask-me", !flags.ask_me || plan.ask_me),
         ("--plugin-mcp", !flags.layout.plugin_mcp || plan.plugin_mcp),
         ("--plugin-writable", !flags.plugin_writable || plan.plugin_writable),
         ("a limit on size or processes", contain::limits(flags, plan.limits) == plan.limits),

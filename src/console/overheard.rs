@@ -1,4 +1,4 @@
-//! Holding notes back, for a command that makes a report of what its steps say.
+//! Holding notes back, while a question is open or for a command that makes a report of them.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

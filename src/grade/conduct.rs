@@ -6,12 +6,13 @@ use crate::record::{Grade, Mark};
 use crate::secret::MASK;
 use crate::task::{RunRule, Task, ToolMatch};
 use crate::text::{count, one_line, some_of, usd};
-use crate::trace::{Call, Fate, Trace, is_same_skill, skills_invoked};
+use crate::trace::{Call, Exchange, Fate, Moment, Trace, is_same_skill, skills_invoked};
 
 /// One run, real or scripted. `None` is something that is not known.
 #[derive(Clone, Copy, Default)]
 pub struct Conduct<'a> {
     pub calls: &'a [Call],
+    pub exchanges: &'a [Exchange],
     pub reply: Option<&'a str>,
     /// The skill that the prompt itself started, as a slash command.
     pub commanded: Option<&'a str>,
@@ -30,7 +31,7 @@ impl<'a> Conduct<'a> {
     pub(super) fn of(task: &'a Task, trace: &'a Trace, seconds: Option<f64>) -> Self {
         let mut loaded = trace.sessions.iter().filter_map(|session| session.skills.as_ref()).flatten();
         let commanded = task.slash_command().filter(|name| loaded.any(|skill| is_same_skill(skill, name)));
-        Conduct { calls: &trace.calls, reply: trace.reply(), commanded, cost_usd: trace.cost_usd(), seconds }
+        Conduct { calls: &trace.calls, exchanges: &trace.exchanges, reply: trace.reply(), commanded, cost_usd: trace.cost_usd(), seconds }
     }
 
     pub(super) fn grade(&self, rule: &RunRule) -> Grade {
@@ -77,7 +78,15 @@ impl<'a> Conduct<'a> {
     /// And whether that is all of it.
     fn transcript(&self) -> (String, bool) {
         let (mut text, mut whole) = (String::new(), self.reply.is_some());
-        for call in self.calls {
+        for moment in Moment::all(self.calls, self.exchanges) {
+            let call = match moment {
+                Moment::Call(call) => call,
+                // The user's words are the same in every arm, and would only satisfy a check for nothing.
+                Moment::Exchange(exchange) => {
+                    text.extend(exchange.is_turn.then(|| format!("{}\n", exchange.heard)));
+                    continue;
+                }
+            };
             let [input, start, end] = [&call.input, &call.output_start, &call.output]
                 .map(|part| part.as_deref().unwrap_or_default());
             text.extend([&call.tool, " ", input, "\n", start, end, "\n"]);

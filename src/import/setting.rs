@@ -9,7 +9,7 @@ use super::keys::{Keys, has_any, is_blank, items};
 
 /// Leaving one of these out would make it another task.
 const SHAPING: &[&str] =
-    &["codebase", "turns", "responder", "messages", "conversation", "history", "first_prompt", "fixture"];
+    &["codebase", "responder", "messages", "conversation", "history", "first_prompt", "fixture"];
 
 /// `top` is the whole file.
 pub fn read(case: &mut Case, keys: &Keys, top: &Keys) {
@@ -18,6 +18,7 @@ pub fn read(case: &mut Case, keys: &Keys, top: &Keys) {
             case.block(key, "it is not supported, and the task would be another without it; put it in the prompt or in `files`");
         }
     }
+    follow_ups(case, keys);
     let root = keys.text(&["files_root"]).or_else(|| top.text(&["files_root"]));
     stage(case, keys, root.as_deref());
     case.set_timeout("timeout", seconds(keys));
@@ -55,6 +56,22 @@ pub fn read(case: &mut Case, keys: &Keys, top: &Keys) {
     }
     for key in setup.unread() {
         case.block(&format!("setup.{key}"), "it is not supported; use `files` or `commands`");
+    }
+}
+
+/// A turn that is said only if the agent asks ends its case in a way that we have no match for.
+fn follow_ups(case: &mut Case, keys: &Keys) {
+    let Some(turns) = keys.get(&["turns"]).filter(|turns| !is_blank(turns)) else { return };
+    let always = |turn: &Value| {
+        let is_plain = turn["deliver_when"] == "always" && turn.as_object()?.len() == 2;
+        turn["prompt"].as_str().filter(|text| is_plain && !text.trim().is_empty()).map(String::from)
+    };
+    match items(turns).iter().map(always).collect() {
+        Some(said) => case.task.staging.conversation.follow_ups = said,
+        None => case.block(
+            "turns",
+            "only a `prompt` with `deliver_when: always` is supported; write it as a task with `follow_ups` and `answers`",
+        ),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Failure, Response, prompt};
+use super::{Failure, Response};
 use crate::driver::{Agent, Driver, Question};
 use crate::error::Result;
 use crate::process::{self, Cut, Interrupts};
@@ -19,7 +19,7 @@ pub async fn ask(
     (agent, driver): (&Agent, &dyn Driver),
     host: &Host,
     model: &str,
-    prompt: &str,
+    (system, prompt): (&str, &str),
     timeout: Duration,
 ) -> Result<Response> {
     if let Some((_workspace, upkeep)) = driver.upkeep()? {
@@ -27,7 +27,7 @@ pub async fn ask(
     }
     let workspace = Workspace::temporary(host)?;
     let question =
-        Question { model, max_budget_usd: BUDGET_USD, workspace: &workspace, system: prompt::SYSTEM, prompt };
+        Question { model, max_budget_usd: BUDGET_USD, workspace: &workspace, system, prompt };
     let mut captured =
         process::capture(&driver.ask(&question)?, timeout, MAX_OUTPUT_BYTES, &host.interrupts).await?;
     let secrets = driver.secrets();

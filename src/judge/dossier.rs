@@ -12,7 +12,7 @@ use crate::id::sha256;
 use crate::record::Evidence;
 use crate::task::Task;
 use crate::text::{count, head, one_line};
-use crate::trace::{Action, Call, Fate, Trace};
+use crate::trace::{Action, Call, Fate, Moment, Trace};
 
 /// With less than this much of the room for each, some calls and files are left out whole.
 const BYTES_FOR_EACH: usize = 1000;
@@ -118,16 +118,28 @@ fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
     usize::MAX
 }
 
-/// Numbered after those about the plugin are gone, so that no gap shows.
+/// With the conversation among them. Numbered after those about the plugin are gone, so that no gap shows.
 fn calls(trace: &Trace, blind: &Blind, most: usize, cuts: &mut Vec<String>) -> Vec<Part> {
-    let shown: Vec<_> = trace.calls.iter().filter(|call| !matches!(blind.shows(call), Shown::Not)).collect();
-    let skipped = most / 2..shown.len().saturating_sub(most / 2);
+    let is_shown = |call: &&Call| !matches!(blind.shows(call), Shown::Not);
+    let skipped = most / 2..trace.calls.iter().filter(is_shown).count().saturating_sub(most / 2);
     cuts.extend(
         (!skipped.is_empty()).then(|| format!("{} in the middle", count(skipped.len(), "tool call"))),
     );
-    let mut parts = Vec::new();
-    for (index, call) in shown.into_iter().enumerate().filter(|(index, _)| !skipped.contains(index)) {
-        let name = format!("call {}", index + 1);
+    let (mut parts, mut number) = (Vec::new(), 0);
+    for moment in trace.moments() {
+        let call = match moment {
+            Moment::Call(call) => call,
+            Moment::Exchange(exchange) => {
+                let heard = Part::new("the agent said to the user", "an earlier reply", exchange.heard.clone());
+                parts.extend([heard, Part::new("the user said", "a turn of the user's", exchange.said.clone())]);
+                continue;
+            }
+        };
+        number += usize::from(is_shown(&call));
+        if !is_shown(&call) || skipped.contains(&(number - 1)) {
+            continue;
+        }
+        let name = format!("call {number}");
         let ending = match (call.fate, call.exit_code) {
             (Fate::Denied, _) => "refused, so it never ran".to_owned(),
             (Fate::Unknown, _) => "no result".to_owned(),

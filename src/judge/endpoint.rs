@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use ureq::http::Uri;
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
-use super::{Failure, Response, prompt};
+use super::{Failure, Response};
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::plan::JudgeSettings;
 use crate::process::Interrupts;
@@ -129,13 +129,13 @@ impl Endpoint {
 
     pub(super) async fn ask(
         &self,
-        prompt: String,
+        (system, prompt): (&str, &str),
         schema: Value,
         interrupts: &Interrupts,
     ) -> Result<Response> {
         let timeout = Duration::from_secs(self.settings.timeout_seconds.into());
         let messages =
-            json!([{ "role": "system", "content": prompt::SYSTEM }, { "role": "user", "content": prompt }]);
+            json!([{ "role": "system", "content": system }, { "role": "user", "content": prompt }]);
         let (mut pauses, mut with_schema) = (PAUSES.into_iter(), !self.no_schema.load(Ordering::Relaxed));
         loop {
             // No temperature and no limit on tokens: some models refuse either.

@@ -10,11 +10,14 @@ mod dossier;
 mod endpoint;
 mod files;
 mod meter;
+mod persona;
 mod prompt;
 mod reply;
 
 use std::sync::Arc;
 use std::time::Duration;
+
+use serde_json::Value;
 
 pub use self::case::Case;
 use self::case::Question;
@@ -22,6 +25,7 @@ pub use self::dossier::Subject;
 use self::endpoint::Endpoint;
 pub use self::endpoint::{Key, vet_url};
 pub use self::meter::{Halt, Meter};
+pub use self::persona::Scene;
 use self::reply::NoVote;
 use crate::driver::{Agent, Driver};
 use crate::error::{Error, Result};
@@ -103,7 +107,7 @@ impl Judge {
                 break;
             }
             let warn = open.iter().any(|question| misquoted.contains(&&*question.key));
-            let text = self.call(&open, warn, answers, save).await?;
+            let text = self.call((prompt::SYSTEM, prompt::user(&open, warn), prompt::schema(&open)), open.len(), answers, save).await?;
             let votes = match text {
                 Ok(text) => reply::votes(&text, &open),
                 Err(Failure::Fatal(why)) => {
@@ -144,32 +148,33 @@ impl Judge {
         Ok(())
     }
 
+    /// `parts` is how many things it asks, for a guess at its cost.
     async fn call(
         &self,
-        open: &[&Question<'_>],
-        warn: bool,
+        (system, prompt, schema): (&str, String, Value),
+        parts: usize,
         answers: &mut Answers,
         save: Save<'_>,
     ) -> Result<Result<String, Failure>> {
         if self.host.interrupts.raised() {
             return Err(Error::Interrupted);
         }
-        let (settings, prompt) = (&self.settings, prompt::user(open, warn));
+        let settings = &self.settings;
         answers.calls.push(JudgeCall {
             at: id::now(),
             model: settings.model.clone(),
             cost_usd: None,
-            estimate_usd: settings.estimate(prompt::SYSTEM.len() + prompt.len(), open.len()),
+            estimate_usd: settings.estimate(system.len() + prompt.len(), parts),
             votes: 0,
         });
         save(answers, Some(&prompt))?;
         let Response { text, cost_usd } = match &self.line {
             Line::Agent(agent, driver) => {
                 let timeout = Duration::from_secs(settings.timeout_seconds.into());
-                agent::ask((agent, &**driver), &self.host, &settings.model, &prompt, timeout).await?
+                agent::ask((agent, &**driver), &self.host, &settings.model, (system, &prompt), timeout).await?
             }
             Line::Endpoint(endpoint) => {
-                endpoint.ask(prompt, prompt::schema(open), &self.host.interrupts).await?
+                endpoint.ask((system, &prompt), schema, &self.host.interrupts).await?
             }
         };
         answers.calls.last_mut().into_iter().for_each(|call| call.cost_usd = cost_usd);

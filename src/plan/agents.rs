@@ -171,8 +171,8 @@ fn is_costless(agent: &Agent) -> bool {
 /// Each completes "the agent ...".
 fn task_lacks(task: &Task, agent: &Agent) -> Vec<String> {
     let (id, kind, mut lacks) = (&task.id, agent.kind, Vec::new());
-    if let Some(command) = task.slash_command().filter(|_| !kind.has(Feature::SlashCommands)) {
-        lacks.push(format!("has no /{command}, which starts the prompt of {id}; ask for the skill in words"));
+    if let Some(command) = task.slash_commands().next().filter(|_| !kind.has(Feature::SlashCommands)) {
+        lacks.push(format!("has no /{command}, which {id} uses; ask for the skill in words"));
     }
     if task.staging.system_prompt.is_some() && !kind.has(Feature::SystemPrompt) {
         lacks.push(format!("cannot add to its system prompt, as {id} asks; use `instructions`"));

@@ -340,6 +340,7 @@ impl Plan {
             ("--max-budget-usd", ours.max_budget_usd == theirs.max_budget_usd),
             ("the sandbox", self.sandbox == other.sandbox),
             ("the limits", self.limits == other.limits),
+            ("--ask-me", self.ask_me == other.ask_me),
             ("--plugin-mcp", self.plugin_mcp == other.plugin_mcp),
             ("--plugin-writable", self.plugin_writable == other.plugin_writable),
             (

@@ -119,15 +119,19 @@ pub fn criteria(task: &Task) -> impl Iterator<Item = (&Check, &Criterion)> {
 }
 
 impl Plan {
-    /// `None` if no check needs one.
+    /// `None` if no check or persona needs one.
     pub fn judge_in_use(&self) -> Option<JudgeSettings> {
-        let needed = self.tasks.iter().any(|task| criteria(task).next().is_some());
+        let needed = self.tasks.iter().any(|task| criteria(task).next().is_some()) || self.has_personas();
         needed.then(|| self.judge.clone().unwrap_or_else(|| self.default_judge()))
     }
 
     pub fn default_judge(&self) -> JudgeSettings {
         let model = self.agent.kind.judge_model.unwrap_or(&self.agent.model).to_owned();
         JudgeSettings { model, ..JudgeSettings::default() }
+    }
+
+    pub fn has_personas(&self) -> bool {
+        !self.ask_me && self.tasks.iter().any(|task| task.staging.conversation.persona.is_some())
     }
 
     pub fn has_verifiers(&self) -> bool {

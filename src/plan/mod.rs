@@ -52,6 +52,9 @@ pub struct Plan {
     /// Whether the plugin's MCP servers start.
     #[serde(default)]
     pub plugin_mcp: bool,
+    /// Whether the person at the terminal answers what a task's script does not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ask_me: bool,
     pub arms: Vec<Arm>,
     /// With their samples and checks as last amended.
     pub tasks: Vec<Task>,
@@ -176,6 +179,7 @@ impl Plan {
             limits: Limits::default(),
             plugin_writable: false,
             plugin_mcp: false,
+            ask_me: false,
             arms,
             tasks,
             design: Design::default(),
@@ -212,6 +216,9 @@ impl Plan {
         let staged: BTreeMap<_, _> = staged.map(|task| (&task.id, &task.staging)).collect();
         if !staged.is_empty() || self.plugin_mcp {
             recipe += &json!([staged, self.plugin_mcp]).to_string();
+        }
+        if self.ask_me {
+            recipe += "ask_me";
         }
         let others = self.arms.iter().filter_map(|arm| Some((&arm.name, arm.agent.as_ref()?)));
         let others: BTreeMap<_, _> = others

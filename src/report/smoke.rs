@@ -4,7 +4,7 @@ use super::Results;
 use super::table::Table;
 use super::trial::about_checks;
 use crate::text::{head, inert, one_line};
-use crate::trace::{Fate, Trace};
+use crate::trace::{Exchange, Fate, Trace};
 
 const MAX_COMMANDS: usize = 40;
 const MAX_REPLY_CHARS: usize = 4000;
@@ -34,6 +34,9 @@ pub fn smoke(results: &Results, traces: &[Trace]) -> String {
         }
         if record.bash_commands > MAX_COMMANDS {
             lines.push(format!("  and {} more commands", record.bash_commands - MAX_COMMANDS));
+        }
+        for Exchange { heard, said, .. } in &trace.exchanges {
+            lines.push(format!("  agent: {}\n  user:  {}", one_line(heard, 300), one_line(said, 300)));
         }
         let reply = trace.reply().unwrap_or("(no reply)");
         let shown = head(reply, MAX_REPLY_CHARS);

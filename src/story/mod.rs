@@ -37,10 +37,10 @@ pub struct Story {
     pub keys: Vec<u32>,
 }
 
-/// One use of a tool.
+/// One use of a tool, or one thing said in a conversation.
 #[derive(Clone, Serialize)]
 pub struct Step {
-    /// `$` for a shell command.
+    /// `$` for a shell command. A speaker ends with a colon.
     pub tool: String,
     pub input: String,
     /// How it went wrong, if it did.

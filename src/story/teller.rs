@@ -10,8 +10,11 @@ use crate::plan::Plan;
 use crate::record::{Evidence, Record};
 use crate::secret::Veil;
 use crate::store::Store;
-use crate::trace::{Action, Call, Fate};
+use crate::trace::{Action, Call, Exchange, Fate, Moment, Speaker};
 use crate::{fs, grade, sandbox};
+
+/// In the place of a tool, for what the agent said before its last turn.
+const REPLY: &str = "agent:";
 
 pub struct Teller {
     store: Store,
@@ -118,12 +121,21 @@ impl Teller {
                 .push("Its stream is missing or has changed, so its steps are unknown.".to_owned());
         }
         story.reply = trace.reply().map(|reply| veil.shown(reply));
-        for call in &trace.calls {
-            let step = self.step(call, veil);
-            let key = Sha256::digest(format!("{:?}", (&step.tool, &step.input, &step.trouble)));
-            story.keys.push(u32::from_le_bytes([key[0], key[1], key[2], key[3]]));
-            story.cut |= call.output_cut && !(self.whole && call.output_start.is_some());
-            story.steps.push(step);
+        for moment in trace.moments() {
+            let steps = match moment {
+                Moment::Call(call) => {
+                    story.cut |= call.output_cut && !(self.whole && call.output_start.is_some());
+                    vec![self.step(call, veil)]
+                }
+                Moment::Exchange(exchange) => spoken(exchange, veil),
+            };
+            for step in steps {
+                // No two replies are worded alike, and that is not where trials part.
+                let input = Some(&step.input).filter(|_| step.tool != REPLY);
+                let key = Sha256::digest(format!("{:?}", (&step.tool, input, &step.trouble)));
+                story.keys.push(u32::from_le_bytes([key[0], key[1], key[2], key[3]]));
+                story.steps.push(step);
+            }
         }
     }
 
@@ -160,6 +172,18 @@ impl Teller {
             output: veil.shown(output.trim_end()),
         }
     }
+}
+
+/// The agent's reply, unless a tool's call has shown it, and then the user's words.
+fn spoken(exchange: &Exchange, veil: &Veil) -> Vec<Step> {
+    let step = |tool: &str, text| Step { tool: tool.to_owned(), input: veil.shown(text), trouble: None, output: String::new() };
+    let user = match exchange.by {
+        Speaker::Script => "user:",
+        Speaker::Persona => "persona:",
+        Speaker::Terminal => "you:",
+    };
+    let reply = exchange.is_turn.then(|| step(REPLY, &exchange.heard));
+    reply.into_iter().chain([step(user, &exchange.said)]).collect()
 }
 
 /// A tool's input, with its text as it was written and not as JSON.

@@ -121,7 +121,7 @@ pub enum RunRule {
     Reply {
         search: Search,
     },
-    /// The search holds in the tool calls, each as `Name {input}` and then its output, and the reply.
+    /// The search holds in the tool calls, each as `Name {input}` and then its output, and the replies.
     Transcript {
         search: Search,
     },

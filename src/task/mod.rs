@@ -197,7 +197,18 @@ impl Task {
 
     /// The slash command that the prompt starts with, without its slash.
     pub fn slash_command(&self) -> Option<&str> {
-        let word = self.prompt.strip_prefix('/')?.split(char::is_whitespace).next()?;
-        (!word.is_empty() && !word.contains('/')).then_some(word)
+        slash_command(&self.prompt)
     }
+
+    /// Those of all that the script has the user say.
+    pub fn slash_commands(&self) -> impl Iterator<Item = &str> {
+        let talk = &self.staging.conversation;
+        let answers = talk.answers.iter().filter_map(|answer| answer.say.as_ref());
+        [&self.prompt].into_iter().chain(&talk.follow_ups).chain(answers).filter_map(|text| slash_command(text))
+    }
+}
+
+fn slash_command(text: &str) -> Option<&str> {
+    let word = text.strip_prefix('/')?.split(char::is_whitespace).next()?;
+    (!word.is_empty() && !word.contains('/')).then_some(word)
 }

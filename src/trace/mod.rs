@@ -17,7 +17,7 @@ pub use self::event::{
     Action, Decoder, End, Event, Fate, Fault, Finish, Hook, Limit, Plugin, Session, Usage,
 };
 pub use self::money::{Price, Spent, Tokens};
-pub use self::note::{Exchange, Note, Speaker};
+pub use self::note::{Exchange, Moment, Note, Speaker};
 pub use self::reader::Reader;
 pub use self::watch::Watch;
 
@@ -112,6 +112,11 @@ impl Trace {
     /// What the run cost, as far as it said, or else by the price of its tokens.
     pub fn cost_usd(&self) -> Option<f64> {
         self.spent.cost_usd.or_else(|| Some(self.price?.of_run(self.spent.tokens?)))
+    }
+
+    /// The calls, with what the user said among them.
+    pub fn moments(&self) -> impl Iterator<Item = Moment<'_>> {
+        Moment::all(&self.calls, &self.exchanges)
     }
 
     /// The turns that the user began after the first.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Call;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "pairtrial", rename_all = "snake_case")]
 pub enum Note {
@@ -47,4 +49,23 @@ pub struct Exchange {
     pub said: String,
     /// Whether it began a turn, and was not the answer to a tool.
     pub is_turn: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Moment<'a> {
+    Call(&'a Call),
+    Exchange(&'a Exchange),
+}
+
+impl<'a> Moment<'a> {
+    /// In the order in which they happened.
+    pub fn all(calls: &'a [Call], exchanges: &'a [Exchange]) -> impl Iterator<Item = Moment<'a>> {
+        let (mut made, mut exchanges) = (0, exchanges.iter().peekable());
+        std::iter::from_fn(move || {
+            exchanges.next_if(|exchange| exchange.after_calls <= made).map(Moment::Exchange).or_else(|| {
+                made += 1;
+                calls.get(made - 1).map(Moment::Call)
+            })
+        })
+    }
 }

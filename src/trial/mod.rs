@@ -7,6 +7,7 @@ mod converse;
 mod examine;
 mod recorder;
 mod recover;
+mod terminal;
 mod user;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +20,7 @@ use self::attend::{Job, Ran, attend};
 pub use self::calibrate::calibrate;
 pub use self::examine::{Examined, Examiner, examine};
 pub use self::recover::{recover, recover_calibration, remains};
+use self::terminal::Terminal;
 use crate::driver::{Driver, Drivers};
 use crate::error::{Error, IoContext, Result};
 use crate::export::Manifest;
@@ -48,6 +50,7 @@ pub struct Context {
     pub disk_was_full: AtomicBool,
     /// The types of event that the user has been told are unknown.
     pub unknown_events: Mutex<BTreeSet<String>>,
+    pub terminal: Terminal,
 }
 
 impl Context {

@@ -58,7 +58,8 @@ const SAFE: [&str; 35] = [
     "timeout",
 ];
 /// These choose what one command does.
-const NOT_SETTINGS: [&str; 12] = [
+const NOT_SETTINGS: [&str; 13] = [
+    "ask-me",
     "check-oracles",
     "dry-run",
     "help",

@@ -151,6 +151,7 @@ fn task<'a>(field: &Field<'a>, shared: Option<&Object<'a>>, shelf: &Shelf) -> Op
     task.staging.env = keys.all("env", |env| env.object()?.entries(variable)).into_iter().flatten().collect();
     let talk = &mut task.staging.conversation;
     talk.follow_ups = keys.last("follow_ups", conversation::follow_ups).unwrap_or_default();
+    talk.persona = keys.last("persona", text);
     // The first that fits is given, so a task's own come before its file's.
     talk.answers = keys
         .all("answers", |all| all.one_or_more(conversation::answer))

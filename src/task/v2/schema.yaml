@@ -37,6 +37,7 @@ definitions:
       system_prompt: &system_prompt {description: Added to the agent's system prompt., allOf: [*text]}
       follow_ups: &follow_ups {description: What the user says next. Each is a turn., anyOf: [*said, {type: array, minItems: 1, maxItems: 50, items: *said}]}
       answers: &answers {description: "What the user says to the agent's questions. The first that fits is given.", anyOf: [{$ref: '#/definitions/answer'}, {type: array, minItems: 1, items: {$ref: '#/definitions/answer'}}]}
+      persona: &persona {description: 'Who the user is. A model plays them, to answer what `answers` do not.', allOf: [*text]}
       env: &env {description: Variables for the agent. Each name starts with EVAL_., type: object, propertyNames: {pattern: '^EVAL_[A-Z0-9_]+$'}, additionalProperties: *scalar}
       reference: &reference {description: What a good answer is like. Only the judge sees it., allOf: [*text]}
       scoring: &scoring {description: 'Whether a trial must pass `all` its checks, or scores the weighted `share` that it passed.', default: all, enum: [all, share]}
@@ -67,6 +68,7 @@ definitions:
       system_prompt: *system_prompt
       follow_ups: *follow_ups
       answers: *answers
+      persona: *persona
       env: *env
       reference: *reference
       scoring: *scoring
