@@ -168,7 +168,9 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
             return demo::drivers(plan, host);
         }
         if plan.ask_me && !console::is_interactive() {
-            refuse!("this batch has --ask-me, and there is no terminal to ask at; run it at one, or give the tasks `answers` or a `persona`");
+            refuse!(
+                "this batch has --ask-me, and there is no terminal to ask at; run it at one, or give the tasks `answers` or a `persona`"
+            );
         }
         let consent = Consent { asked: flags.use_login, used_before: plan.runner.use_login };
         let drivers = login::connect_all(plan, form, consent, host).await?;

@@ -31,7 +31,14 @@ impl<'a> Conduct<'a> {
     pub(super) fn of(task: &'a Task, trace: &'a Trace, seconds: Option<f64>) -> Self {
         let mut loaded = trace.sessions.iter().filter_map(|session| session.skills.as_ref()).flatten();
         let commanded = task.slash_command().filter(|name| loaded.any(|skill| is_same_skill(skill, name)));
-        Conduct { calls: &trace.calls, exchanges: &trace.exchanges, reply: trace.reply(), commanded, cost_usd: trace.cost_usd(), seconds }
+        Conduct {
+            calls: &trace.calls,
+            exchanges: &trace.exchanges,
+            reply: trace.reply(),
+            commanded,
+            cost_usd: trace.cost_usd(),
+            seconds,
+        }
     }
 
     pub(super) fn grade(&self, rule: &RunRule) -> Grade {

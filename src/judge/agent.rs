@@ -26,8 +26,7 @@ pub async fn ask(
         process::capture(&upkeep, UPKEEP_TIMEOUT, 0, &Interrupts::never()).await?;
     }
     let workspace = Workspace::temporary(host)?;
-    let question =
-        Question { model, max_budget_usd: BUDGET_USD, workspace: &workspace, system, prompt };
+    let question = Question { model, max_budget_usd: BUDGET_USD, workspace: &workspace, system, prompt };
     let mut captured =
         process::capture(&driver.ask(&question)?, timeout, MAX_OUTPUT_BYTES, &host.interrupts).await?;
     let secrets = driver.secrets();

@@ -130,8 +130,12 @@ fn calls(trace: &Trace, blind: &Blind, most: usize, cuts: &mut Vec<String>) -> V
         let call = match moment {
             Moment::Call(call) => call,
             Moment::Exchange(exchange) => {
-                let heard = Part::new("the agent said to the user", "an earlier reply", exchange.heard.clone());
-                parts.extend([heard, Part::new("the user said", "a turn of the user's", exchange.said.clone())]);
+                let heard =
+                    Part::new("the agent said to the user", "an earlier reply", exchange.heard.clone());
+                parts.extend([
+                    heard,
+                    Part::new("the user said", "a turn of the user's", exchange.said.clone()),
+                ]);
                 continue;
             }
         };

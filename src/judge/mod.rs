@@ -107,7 +107,14 @@ impl Judge {
                 break;
             }
             let warn = open.iter().any(|question| misquoted.contains(&&*question.key));
-            let text = self.call((prompt::SYSTEM, prompt::user(&open, warn), prompt::schema(&open)), open.len(), answers, save).await?;
+            let text = self
+                .call(
+                    (prompt::SYSTEM, prompt::user(&open, warn), prompt::schema(&open)),
+                    open.len(),
+                    answers,
+                    save,
+                )
+                .await?;
             let votes = match text {
                 Ok(text) => reply::votes(&text, &open),
                 Err(Failure::Fatal(why)) => {
@@ -171,7 +178,8 @@ impl Judge {
         let Response { text, cost_usd } = match &self.line {
             Line::Agent(agent, driver) => {
                 let timeout = Duration::from_secs(settings.timeout_seconds.into());
-                agent::ask((agent, &**driver), &self.host, &settings.model, (system, &prompt), timeout).await?
+                agent::ask((agent, &**driver), &self.host, &settings.model, (system, &prompt), timeout)
+                    .await?
             }
             Line::Endpoint(endpoint) => {
                 endpoint.ask((system, &prompt), schema, &self.host.interrupts).await?

@@ -37,7 +37,9 @@ pub struct Scene<'a> {
 
 impl Scene<'_> {
     fn text(&self) -> String {
-        let end = |text: &str| text[text.ceil_char_boundary(text.len().saturating_sub(MAX_HEARD_BYTES))..].to_owned();
+        let end = |text: &str| {
+            text[text.ceil_char_boundary(text.len().saturating_sub(MAX_HEARD_BYTES))..].to_owned()
+        };
         let mut parts = vec![("who you are", self.persona.to_owned()), ("you said", self.prompt.to_owned())];
         for Exchange { heard, said, .. } in self.exchanges {
             parts.extend([("the agent said", end(heard)), ("you said", said.clone())]);
@@ -45,7 +47,8 @@ impl Scene<'_> {
         parts.push(("the agent now says", end(self.heard)));
         // A digest of the content, which therefore cannot hold it.
         let mark = format!("=={}==", head(&sha256(format!("{parts:?}")), 20));
-        let parts: String = parts.iter().map(|(heading, text)| format!("{mark} {heading}\n{text}\n")).collect();
+        let parts: String =
+            parts.iter().map(|(heading, text)| format!("{mark} {heading}\n{text}\n")).collect();
         format!("The marker is {mark}\n\n{parts}{mark} Now give the JSON object.\n")
     }
 }

@@ -115,11 +115,14 @@ fn judge(plan: &Plan, outlook: &Outlook) -> Option<String> {
         0 => String::new(),
         trials => format!("; it has yet to answer for {} from before", count(trials, "trial")),
     };
-    let persona = format!("a call for each question that a persona answers; it pauses at {}", usd(judge.max_usd));
+    let persona =
+        format!("a call for each question that a persona answers; it pauses at {}", usd(judge.max_usd));
     let checks = format!("{} in all{split} and {cost}{waiting}", count(judge.calls, "call"));
     Some(match (judge.calls, plan.has_personas()) {
         (0, true) => format!("Judge:   {settings}; {persona}"),
-        (_, true) => format!("Judge:   {settings}; {checks}; and a call for each question that a persona answers"),
+        (_, true) => {
+            format!("Judge:   {settings}; {checks}; and a call for each question that a persona answers")
+        }
         (_, false) => format!("Judge:   {settings}; {checks}"),
     })
 }

@@ -176,7 +176,12 @@ impl Teller {
 
 /// The agent's reply, unless a tool's call has shown it, and then the user's words.
 fn spoken(exchange: &Exchange, veil: &Veil) -> Vec<Step> {
-    let step = |tool: &str, text| Step { tool: tool.to_owned(), input: veil.shown(text), trouble: None, output: String::new() };
+    let step = |tool: &str, text| Step {
+        tool: tool.to_owned(),
+        input: veil.shown(text),
+        trouble: None,
+        output: String::new(),
+    };
     let user = match exchange.by {
         Speaker::Script => "user:",
         Speaker::Persona => "persona:",

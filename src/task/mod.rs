@@ -204,7 +204,11 @@ impl Task {
     pub fn slash_commands(&self) -> impl Iterator<Item = &str> {
         let talk = &self.staging.conversation;
         let answers = talk.answers.iter().filter_map(|answer| answer.say.as_ref());
-        [&self.prompt].into_iter().chain(&talk.follow_ups).chain(answers).filter_map(|text| slash_command(text))
+        [&self.prompt]
+            .into_iter()
+            .chain(&talk.follow_ups)
+            .chain(answers)
+            .filter_map(|text| slash_command(text))
     }
 }
 

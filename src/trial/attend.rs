@@ -154,7 +154,8 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
             return Setback::because(arm, "setup_failed", &why, &Trace::default()).set_aside(folder).map(Err);
         }
     };
-    let (user, installed) = (arm.and_then(|_| User::new(context, task, folder)), start.expected.plugin.clone());
+    let (user, installed) =
+        (arm.and_then(|_| User::new(context, task, folder)), start.expected.plugin.clone());
     let run = Run {
         agent: job.agent,
         model: job.model,

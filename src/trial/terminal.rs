@@ -27,7 +27,9 @@ impl Terminal {
         }
         let mut text = format!("\nIn {task}, the agent asks:\n");
         text.extend(question.lines().map(|line| format!("  > {line}\n")));
-        text.extend(known.iter().zip(1..).map(|(answer, n)| format!("  #{n} repeats: {}\n", one_line(answer, 100))));
+        text.extend(
+            known.iter().zip(1..).map(|(answer, n)| format!("  #{n} repeats: {}\n", one_line(answer, 100))),
+        );
         text += "Your answer, or just Enter if it needs none: ";
 
         let quiet = Overheard::start();
@@ -35,7 +37,8 @@ impl Terminal {
         let line = interrupts.unless_raised(move || console::ask(&text).ok_or(Error::Interrupted)).await;
         drop(quiet);
         let line = line?;
-        let repeated = line.strip_prefix('#').and_then(|n| known.get(n.parse::<usize>().ok()?.checked_sub(1)?));
+        let repeated =
+            line.strip_prefix('#').and_then(|n| known.get(n.parse::<usize>().ok()?.checked_sub(1)?));
         let answer = repeated.map_or(line.clone(), |&answer| answer.clone());
         before.push((question.to_owned(), answer.clone()));
         Ok(answer)

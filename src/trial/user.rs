@@ -41,7 +41,11 @@ pub enum Silence {
 
 impl From<Error> for Silence {
     fn from(error: Error) -> Silence {
-        if matches!(error, Error::Interrupted) { Silence::Interrupted } else { Silence::Failed(error.to_string()) }
+        if matches!(error, Error::Interrupted) {
+            Silence::Interrupted
+        } else {
+            Silence::Failed(error.to_string())
+        }
     }
 }
 
@@ -81,7 +85,12 @@ impl<'a> User<'a> {
     }
 
     /// `heard` is the question with all that came with it. No text is a question that needs no answer.
-    async fn consider(&self, question: &str, heard: &str, trace: &Trace) -> Result<(Speaker, Option<String>), Silence> {
+    async fn consider(
+        &self,
+        question: &str,
+        heard: &str,
+        trace: &Trace,
+    ) -> Result<(Speaker, Option<String>), Silence> {
         let (context, task) = (self.context, self.task);
         let script = &task.staging.conversation;
         if let Some(answer) = script.answers.iter().find(|answer| answer.when.is_in(question) == Some(true)) {
@@ -95,7 +104,9 @@ impl<'a> User<'a> {
                 let scene = Scene { persona, prompt: &task.prompt, exchanges: &trace.exchanges, heard };
                 let file = self.folder.answers();
                 let mut answers: Answers = fs::load(&file)?.unwrap_or_default();
-                let save = |answers: &Answers, _: Option<&str>| -> Result<()> { block_in_place(|| fs::save(&file, answers)) };
+                let save = |answers: &Answers, _: Option<&str>| -> Result<()> {
+                    block_in_place(|| fs::save(&file, answers))
+                };
                 let said = judge.play(&scene, &mut answers, &save).await?;
                 (Speaker::Persona, said.map_err(|why| Silence::Failed(format!("the persona {why}")))?)
             }

@@ -14,6 +14,7 @@ mod first_use;
 mod fitting_in;
 mod formats;
 mod gates;
+mod harness;
 mod import;
 mod judge;
 mod layouts;
@@ -31,6 +32,7 @@ mod supervision;
 #[path = "../support/mod.rs"]
 mod support;
 mod tasks;
+mod terminal;
 mod traces;
 mod v2;
 mod validity;

@@ -1,6 +1,7 @@
 //! What only Claude Code does.
 
 mod arms;
+mod conversation;
 mod first_use;
 mod judge;
 mod layouts;

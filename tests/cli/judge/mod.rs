@@ -1,6 +1,6 @@
 //! The judge, as a scripted endpoint on loopback or a stand-in CLI. Every result here is simulated.
 
-mod endpoint;
+pub mod endpoint;
 mod failures;
 mod grading;
 mod labels;
