@@ -39,6 +39,16 @@ impl Agent {
         self.kind.has(Feature::Cost) || self.price.is_some()
     }
 
+    /// Whether no run can have one.
+    pub fn is_costless(&self) -> bool {
+        !self.is_metered() && !self.kind.has(Feature::SomeCosts)
+    }
+
+    /// Whether a run can be stopped at its budget, as far as is known before it starts.
+    pub fn keeps_budget(&self) -> bool {
+        self.kind.has(Feature::OwnBudget) || self.kind.has(Feature::RunningUsage) && !self.is_costless()
+    }
+
     /// The command, where it is what tells one agent from another and not just where one is installed.
     pub fn identity(&self) -> Option<&[String]> {
         self.kind.program.is_none().then_some(&self.command)
@@ -52,7 +62,10 @@ impl Agent {
 
 impl fmt::Display for Agent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} with {}", self.kind.title, self.model)
+        match self.identity() {
+            Some(_) if self.kind.default_model == Some(&self.model) => f.write_str(self.kind.title),
+            _ => write!(f, "{} with {}", self.kind.title, self.model),
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{fs, id};
 
 pub const PROFILE: Profile = Profile {
     name: "command",
-    title: "the command",
+    title: "the harness",
     program: None,
     how_to_install: "name your harness with --agent-command",
     how_to_log_in: "",

@@ -105,7 +105,10 @@ impl Validity {
         let cut_short = runaway || ending.cut.is_some() || aftermath.oversized_file.is_some();
         let crash =
             if cut_short || !trace.calls.is_empty() { Outcome::Limit } else { Outcome::Infrastructure };
+        let invalid =
+            trace.invalid_event.as_ref().map(|why| format!("an event of the agent's is not valid: {why}"));
         let crashed = match aftermath.stderr.as_str() {
+            _ if invalid.is_some() => invalid.clone().unwrap_or_default(),
             "" => format!("the agent {}", ending.describe()),
             said => format!("the agent {}: {said}", ending.describe()),
         };
@@ -170,12 +173,8 @@ impl Validity {
                 0 if trace.is_complete() => Outcome::Contaminated,
                 _ => crash,
             };
-            let why = trace.invalid_event.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
-            self.add(
-                outcome,
-                "malformed_stream",
-                &format!("a line of the agent's output is not an event{why}"),
-            );
+            let cause = invalid.as_deref().unwrap_or("a line of the agent's output is not an event");
+            self.add(outcome, "malformed_stream", cause);
         }
         if trace.sessions.is_empty() {
             // Hooks run before the agent reports its start, and one that hangs belongs to the arm.

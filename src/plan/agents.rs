@@ -110,7 +110,7 @@ impl Plan {
                 kind.has(Feature::Cost) && agent.price.is_some(),
                 "says what each run costs; leave out --price".to_owned(),
             ),
-            (gates_cost && is_costless(agent), format!("reports no cost for the cost gate; add {PRICE}")),
+            (gates_cost && agent.is_costless(), format!("reports no cost for the cost gate; add {PRICE}")),
         ];
         lacks.extend(cases.into_iter().filter_map(|(holds, what)| holds.then_some(what)));
         let has_no_skill = |arm: &&Arm| {
@@ -139,9 +139,9 @@ impl Plan {
                     "{title} is given the plugin's skills alone, so its hooks, commands, subagents and servers are not tested"
                 ));
             }
-            if is_costless(agent) {
+            if agent.is_costless() {
                 warnings.push(self.unpriced_warning(agent));
-            } else if !kind.has(Feature::OwnBudget) && !kind.has(Feature::RunningUsage) {
+            } else if !agent.keeps_budget() {
                 warnings.push(format!(
                     "{title} gives its usage only when a turn ends, so the budget of {} a run cannot be enforced; only the timeout bounds a run",
                     usd(agent.max_budget_usd)
@@ -164,10 +164,6 @@ impl Plan {
     }
 }
 
-fn is_costless(agent: &Agent) -> bool {
-    !agent.is_metered() && !agent.kind.has(Feature::SomeCosts)
-}
-
 /// Each completes "the agent ...".
 fn task_lacks(task: &Task, agent: &Agent) -> Vec<String> {
     let (id, kind, mut lacks) = (&task.id, agent.kind, Vec::new());
@@ -181,7 +177,7 @@ fn task_lacks(task: &Task, agent: &Agent) -> Vec<String> {
         let tools = match rule {
             Rule::Run(RunRule::ToolUsed { call, .. }) => vec![call],
             Rule::Run(RunRule::ToolOrder { before, after }) => vec![before, after],
-            Rule::Run(RunRule::MaxCost { .. }) if is_costless(agent) => {
+            Rule::Run(RunRule::MaxCost { .. }) if agent.is_costless() => {
                 lacks.push(format!("reports no cost for the check {check} of {id}; add {PRICE}"));
                 continue;
             }

@@ -85,7 +85,13 @@ impl Results {
             0 => String::new(),
             runs => format!(", and an unknown amount on {}", count(runs, "run")),
         };
-        let cap = self.plan.max_total_usd.map(|cap| format!(" The cap is {}.", usd(cap))).unwrap_or_default();
+        let uncounted =
+            if spend.unknown_runs > spend.held_runs { ", and cannot count what is unknown" } else { "" };
+        let cap = self
+            .plan
+            .max_total_usd
+            .map(|cap| format!(" The cap is {}{uncounted}.", usd(cap)))
+            .unwrap_or_default();
         let judge = spend.judge.map(|judge| {
             let cost = match judge.unknown_calls {
                 0 => usd(judge.usd),
@@ -97,6 +103,12 @@ impl Results {
             format!(" Apart from that, {} to the judge{model} cost {cost}.", count(judge.calls, "call"))
         });
         let (label, judge) = (self.label(), judge.unwrap_or_default());
+        if spend.usd == 0.0 && spend.unknown_runs > spend.held_runs {
+            return format!(
+                "Spent{label}: an unknown amount on {}.{judge}{cap}",
+                count(spend.unknown_runs, "run")
+            );
+        }
         format!("Spent{label}: {} with calibration and retries{unknown}.{judge}{cap}", usd(spend.usd))
     }
 

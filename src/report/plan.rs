@@ -161,7 +161,11 @@ fn facts(plan: &Plan, to_do: usize, outlook: &Outlook) -> Vec<String> {
         format!("Design:  {}", design(plan)),
         format!("Model:   {}", arms::models(plan)),
         format!("Expect:  {expected}"),
-        format!("At most: {} if every run spends its {}; {cap}", usd(most * budget), usd(budget)),
+        match plan.agents().into_iter().find(|agent| !agent.keeps_budget()) {
+            None => format!("At most: {} if every run spends its {}; {cap}", usd(most * budget), usd(budget)),
+            Some(agent) if agent.is_costless() => format!("At most: unknown, as {agent} reports no cost"),
+            Some(agent) => format!("At most: unknown, as {agent} cannot be stopped at its budget; {cap}"),
+        },
     ];
     if let Some(compared) = comparisons(plan).filter(|_| plan.has_named_arms() || plan.family() > 0) {
         facts.insert(1, format!("Compare: {compared}"));

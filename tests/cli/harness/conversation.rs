@@ -54,7 +54,7 @@ fn every_arm_gets_the_script_and_all_who_read_a_trial_see_it() {
 #[test]
 fn a_question_that_no_one_answers_fails_the_trial() {
     let lab = lab_with(&format!("{DONE}answers: {{when: name, say: done}}"), ASKS);
-    run(&lab, "").exits(0);
+    run(&lab, "").exits(3);
     assert_eq!(ending(&lab), json!(["limit", ["unanswered_question"]]));
     let record = lab.record("t/off/1");
     assert_eq!(
@@ -63,7 +63,7 @@ fn a_question_that_no_one_answers_fails_the_trial() {
     );
 
     let lab = lab_with(&format!("{DONE}answers: {{when: ., say: Yes.}}"), "reply Sure?");
-    run(&lab, "").exits(0);
+    run(&lab, "").exits(3);
     assert_eq!((ending(&lab), lab.calls()), (json!(["limit", ["too_many_questions"]]), 21));
 }
 
@@ -87,7 +87,7 @@ fn a_first_turn_never_stands_for_a_second() {
         ("reply Done.", "--max-budget-usd 1", json!(["budget_limit"])),
     ] {
         let lab = lab_with(&task, &format!("{first}; {second}"));
-        run(&lab, args).exits(0);
+        run(&lab, args).exits(3);
         assert_eq!(ending(&lab), json!(["limit", reasons]));
         assert_eq!(lab.record("t/off/1")["cost_usd"].is_null(), args.is_empty(), "a part is not the cost");
     }

@@ -23,7 +23,7 @@ fn the_arms_skills_reach_it_and_the_same_checks_grade_it() {
   - {id: done, file: done}
   - {id: skill, skill_used: habits}
   - {id: command, command_used: touch}
-  - {id: tool, tool_used: {tool: Read, input: notes}}
+  - {id: tool, tool_used: {name: Read, input: notes}}
   - {id: told, reply_contains: Go $HOME. Be brief. low}";
     let body = r#"emit skill '"name": "habits"'; emit tool '"name": "Read", "input": {"file_path": "notes"}'
 emit thinking; grep -q Always "$PAIRTRIAL_SKILLS/habits/SKILL.md" && ran 'touch done'

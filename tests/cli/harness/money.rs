@@ -8,7 +8,9 @@ const USAGE: &str =
 #[test]
 fn an_unknown_cost_holds_no_cap_and_says_so_until_it_is_priced() {
     let lab = lab_with("prompt: Go.\nchecks: {max_cost: 2.5}", &format!("{USAGE}; reply Done."));
-    run(&lab, "--samples 3 --max-total-usd 4").says("the total cap of $4.00 cannot be enforced; add --price");
+    run(&lab, "--samples 3 --max-total-usd 4")
+        .says("the total cap of $4.00 cannot be enforced; add --price")
+        .prints("Spent: an unknown amount on 4 runs. The cap is $4.00, and cannot count what is unknown.");
     let figures =
         || json!(lab.records().iter().map(|r| json!([r["cost_usd"], r["passed"]])).collect::<Vec<_>>());
     assert_eq!(figures(), json!([[null, null], [null, null], [null, null]]));
@@ -24,7 +26,7 @@ fn an_unknown_cost_holds_no_cap_and_says_so_until_it_is_priced() {
 fn a_run_is_stopped_once_it_has_passed_its_budget() {
     let spend = r#"emit usage '"cost_usd": 0.75'"#;
     let lab = lab_with(DONE, &format!("touch done; {spend}; {spend}; sleep 60; reply Done."));
-    run(&lab, "--max-budget-usd 1").exits(0);
+    run(&lab, "--max-budget-usd 1").exits(3);
     assert_eq!(ending(&lab), json!(["limit", ["budget_limit"]]));
     assert_eq!(lab.record("t/off/1")["cost_usd"], 1.5);
 }
