@@ -163,7 +163,12 @@ impl SkillUse {
             arm.export.as_ref().map(|export| &export.plugin).filter(|plugin| !plugin.skills.is_empty())?;
         let loaded = |record: &Record| {
             let failed = ["plugin_identity_mismatch", "plugin_load_error", "skill_not_loaded"];
-            record.isolation.plugins.iter().flatten().any(|name| *name == plugin.name)
+            // An agent that is given the skills one by one lists no plugin.
+            record
+                .isolation
+                .plugins
+                .as_ref()
+                .is_some_and(|names| names.is_empty() || names.contains(&plugin.name))
                 && !record.invalid_reasons.iter().any(|reason| failed.contains(&reason.as_str()))
         };
         // A prompt that is a skill's own command starts it with no call.

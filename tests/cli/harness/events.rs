@@ -33,6 +33,7 @@ reply "$prompt $PAIRTRIAL_SYSTEM_PROMPT $PAIRTRIAL_EFFORT$PAIRTRIAL_MODEL$PAIRTR
         .exits(0)
         .prints("unknown types, which no check could see: thinking");
     assert_eq!(ran.stderr.matches("unknown type `thinking`").count(), 1);
+    assert_eq!(lab.json("out/analysis.json")["arms"]["base"]["skill"]["loaded"], 1);
     let failed = |trial| {
         let checks = lab.record(trial)["checks"].as_object().unwrap().clone();
         checks
