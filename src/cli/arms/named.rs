@@ -136,6 +136,8 @@ impl Named {
                 self.name
             ));
         }
+        // So that a checkout with other line endings is the same arm.
+        let text = text.trim_end().replace("\r\n", "\n").replace('\r', "\n") + "\n";
         Ok(Some(Instructions { path: path.clone(), text }))
     }
 }

@@ -72,6 +72,16 @@ fn only_arms_that_are_alike_in_everything_are_a_noise_control() {
 }
 
 #[test]
+fn line_endings_do_not_make_other_instructions() {
+    let lab = with_config("arm.a.instructions = 'a.md'\narm.b.instructions = 'b.md'");
+    lab.write("repo/a.md", "One.\nTwo.\n");
+    lab.write("repo/b.md", "\u{feff}One.\r\nTwo.\r\n\r\n");
+    lab.run("plan --arms a,b").exits(0).says("noise control");
+    lab.write("repo/b.md", "@a.md");
+    lab.run("plan --arms a,b").exits(0).says("b.md imports @a.md");
+}
+
+#[test]
 fn changed_narrows_the_tasks_of_every_arm() {
     let lab = with_config("[arm.first]\nref = 'base'\nmodel = 'small'");
     assert_eq!(plan(&lab, "--changed")["arms"]["first"]["commit"], lab.sh("git rev-parse base").trim());
