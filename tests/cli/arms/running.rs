@@ -186,7 +186,8 @@ fn a_stored_batch_with_named_arms_keeps_its_hash_and_its_verdicts() {
     lab.sh(&format!("mkdir ../out; tar -xzf '{ROOT}/tests/fixtures/batch-with-arms.tar.gz' -C ../out"));
     let stored = lab.json("out/analysis.json");
     assert_eq!(pairs(&stored), "cheap:cheap-off,guided:off,cheap-off:off");
-    for command in ["report", "regrade"] {
+    lab.write("suite/t.yaml", "prompt: Tidy up.\nchecks: {file: done}");
+    for command in ["report", "regrade --suite ../suite"] {
         assert_keeps(&lab.bare(&format!("{command} ../out --json")).finish().exits(0).json(), &stored);
     }
 }
