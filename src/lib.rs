@@ -41,6 +41,7 @@ mod text;
 mod trace;
 mod traces;
 mod trial;
+mod triggers;
 mod world;
 
 #[doc(hidden)]

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::figures::ArmFigures;
-use super::{Analysis, Trials};
+use super::{Analysis, Trials, Triggers};
 use crate::decision::Score;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::fs::{self, Stored};
@@ -103,6 +103,9 @@ impl Baseline {
                 "{name} has format {format}, and this pairtrial reads up to format {}; upgrade pairtrial",
                 Analysis::FORMAT
             ),
+            Some(_) if top.get("kind").is_some_and(|kind| kind == "triggers") => {
+                refuse!("{name} {}", Triggers::NOT_COMPARED)
+            }
             Some(_) if top.contains_key("comparisons") && top.contains_key("arms") => {}
             _ => refuse!("{name} is neither a batch's analysis nor a file with harnessSuccessRate; {FIX}"),
         }

@@ -10,6 +10,7 @@ mod judged;
 mod outlook;
 mod precedent;
 mod scoring;
+pub mod triggers;
 
 use std::collections::BTreeMap;
 
@@ -25,6 +26,7 @@ pub use self::gate::{GateResult, caught};
 use self::judged::Judged;
 pub use self::outlook::{Earlier, Outlook, Prospects};
 pub use self::scoring::score;
+pub use self::triggers::Triggers;
 use crate::fs::Stored;
 use crate::id::{TrialId, sha256, short};
 use crate::plan::{Arm, Change, Plan, criteria};
@@ -35,6 +37,7 @@ use crate::task::Task;
 pub const USUAL_GAIN: f64 = 0.2;
 
 #[derive(Debug, Serialize)]
+#[serde(remote = "Self")]
 pub struct Analysis {
     /// Whether the batch needs no more trials.
     pub complete: bool,
@@ -56,6 +59,18 @@ pub struct Analysis {
     /// By task, the last round that is in the figures.
     #[serde(skip)]
     counted: BTreeMap<String, u32>,
+    /// For trigger queries. It then stands for `arms`, and there are no `comparisons`.
+    #[serde(skip)]
+    pub triggers: Option<Triggers>,
+}
+
+impl Serialize for Analysis {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.triggers {
+            Some(found) => triggers::Document::new(self, found).serialize(serializer),
+            None => Analysis::serialize(self, serializer),
+        }
+    }
 }
 
 impl Stored for Analysis {
@@ -103,7 +118,8 @@ impl Analysis {
             )
         };
         let arms: BTreeMap<_, _> = plan.arms.iter().map(figures).collect();
-        let comparisons = judged.comparisons(&arms);
+        let triggers = plan.triggers.as_ref().map(|_| Triggers::of(plan, ledger));
+        let comparisons = if triggers.is_some() { Vec::new() } else { judged.comparisons(&arms) };
         let headline = comparisons.first().zip(judged.course.protocol.as_ref());
         let counted: usize = judged.cells.values().flatten().map(|cell| cell.records.len()).sum();
         Analysis {
@@ -123,7 +139,12 @@ impl Analysis {
                 other => matches!(other, Change::Checks { .. } | Change::HookOutput { .. }),
             }),
             digests: plan.tasks.iter().map(|task| (task.id.clone(), digest(plan, task))).collect(),
-            gates: headline.map(|(headline, protocol)| judged.gates(headline, protocol)).unwrap_or_default(),
+            gates: match &triggers {
+                Some(triggers) => triggers.gates(plan),
+                None => {
+                    headline.map(|(headline, protocol)| judged.gates(headline, protocol)).unwrap_or_default()
+                }
+            },
             more_rounds: headline
                 .and_then(|(headline, protocol)| judged.more_rounds(headline, protocol, records)),
             counted: plan
@@ -134,7 +155,14 @@ impl Analysis {
                 .collect(),
             arms,
             comparisons,
+            triggers,
         }
+    }
+
+    /// That of the headline.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let of_triggers = || Some(self.triggers.as_ref()?.comparisons.first()?.verdict);
+        self.comparisons.first().map(|headline| headline.verdict).or_else(of_triggers)
     }
 
     /// Whether a trial is in the figures, and not [apart](Trials::apart).

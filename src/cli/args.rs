@@ -15,7 +15,7 @@ use crate::trace::Price;
 
 pub const GROUPS: [(&str, &[&str]); 5] = [
     ("Start", &["demo", "init", "doctor", "skills"]),
-    ("Measure", &["tasks", "check", "plan", "run", "router"]),
+    ("Measure", &["tasks", "check", "plan", "run", "triggers", "router"]),
     ("Read", &["report", "view", "show", "compare", "batches", "traces"]),
     ("Improve", &["regrade", "annotate"]),
     ("Plumbing", &["schema", "completions"]),
@@ -60,6 +60,8 @@ pub enum Command {
     Plan(Flags),
     /// Run or resume a batch
     Run(Flags),
+    /// Measure whether a skill fires when it should, and only then
+    Triggers(super::triggers::TriggersFlags),
     /// Replay prompts through a rule router, offline
     Router(super::router::RouterFlags),
     /// Print the report of a batch
@@ -84,7 +86,7 @@ pub enum Command {
     Completions(super::completions::CompletionsFlags),
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct Flags {
     /// The repository with the plugin [default: the enclosing one]
     #[arg(long, value_name = "DIR", help_heading = "What to compare")]
@@ -123,6 +125,9 @@ pub struct Flags {
     /// Why the config is left out. Only `doctor` goes on then.
     #[arg(skip)]
     pub config_problem: Option<String>,
+    /// Set by `triggers`.
+    #[arg(skip)]
+    pub triggers: Option<super::triggers::Asked>,
 
     #[command(flatten)]
     pub layout: super::arms::LayoutFlags,
@@ -384,7 +389,7 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
 
 /// The parser, with its commands grouped by what they are for.
 pub fn command() -> clap::Command {
-    let command = Cli::command();
+    let command = Cli::command().mut_subcommands(super::triggers::with_own_help);
     let mut groups = String::new();
     for (title, names) in GROUPS {
         groups += &format!("{title}:\n");

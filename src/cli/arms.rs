@@ -100,7 +100,10 @@ pub fn choose(
             Some(found) => found,
             None => return Ok(Chosen::default()),
         },
-        (false, true) => scope.against_first(&bases)?,
+        (false, true) if flags.triggers.is_some() => {
+            scope.against_first(&bases, "running the working tree alone")?
+        }
+        (false, true) => scope.against_first(&bases, "comparing the working tree with no plugin (off)")?,
         (false, false) => scope.against(bases.first())?,
     };
 

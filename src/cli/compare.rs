@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::args::CompareFlags;
 use super::{Exit, read, resolve};
-use crate::analysis::{Across, Baseline, Side};
+use crate::analysis::{Across, Baseline, Side, Triggers};
 use crate::batch::{Access, Batch};
 use crate::error::{Error, Result, refuse};
 use crate::process::Interrupts;
@@ -13,6 +13,9 @@ use crate::{console, fs, report};
 async fn side(path: &Path, interrupts: &Interrupts) -> Result<Side> {
     let holds = if path.is_dir() || path.ends_with("report.md") {
         let batch = Batch::open(resolve::stored(Some(path), None)?, Access::Look)?;
+        if batch.plan.triggers.is_some() {
+            refuse!("{} {}", path.display(), Triggers::NOT_COMPARED);
+        }
         batch.report(interrupts).await?.analysis.into()
     } else if path.exists() {
         Baseline::read(path)?

@@ -43,6 +43,7 @@ pub fn wanted(flags: &Flags, form: Form, tasks: &[Sourced]) -> Result<Design> {
 /// never be met either, since it is there to say what would be enough.
 pub fn vet(plan: &Plan, spending: bool) -> Result<Prospects> {
     plan.vet_agents()?;
+    plan.triggers.iter().try_for_each(|_| crate::triggers::vet(plan))?;
     let design = &plan.design;
     if plan.pairs().is_empty() && !(design.gates.is_empty() && design.target.is_empty()) {
         refuse!("--gate and --target need two arms to compare; name another with --arms");

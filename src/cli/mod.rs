@@ -27,6 +27,7 @@ mod skills;
 mod suites;
 mod tasks;
 mod traces;
+mod triggers;
 mod view;
 
 use std::process::ExitCode;
@@ -118,6 +119,7 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Run(flags)) => with_flags(flags, Form::Command, Mode::Run, interrupts).await,
         Some(Command::Plan(flags)) => with_flags(flags, Form::Command, Mode::Plan, interrupts).await,
         Some(Command::Check(flags)) => with_flags(flags, Form::Command, Mode::Check, interrupts).await,
+        Some(Command::Triggers(flags)) => triggers::run(flags, interrupts).await,
         Some(Command::Compare(flags)) => compare::run(flags, &interrupts).await,
         Some(Command::Tasks(flags)) => tasks::run(flags),
         Some(Command::Schema(flags)) => schema::run(flags),

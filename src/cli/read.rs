@@ -129,7 +129,7 @@ pub async fn regrade(store: Store, flags: &Flags, how: Show, interrupts: &Interr
     let label = if batch.plan.simulated { " (simulated)" } else { "" };
     console::note(format_args!("regraded {}{label}", count(results.ledger.records.len(), "trial")));
     let was = was.as_ref().and_then(|analysis| analysis["comparisons"][0]["verdict"].as_str());
-    let now = results.analysis.comparisons.first().map(|headline| headline.verdict.as_str());
+    let now = results.analysis.verdict().map(|verdict| verdict.as_str());
     if let Some((was, now)) = was.zip(now).filter(|(was, now)| was != now) {
         console::note(format_args!("the verdict was {was}, and is now {now}"));
     }

@@ -102,6 +102,7 @@ pub fn earlier(batch: &Batch) -> Vec<Earlier> {
         .filter_map(|folder| Store::at(&folder).ok())
         .chain([batch.store.clone()])
         .filter_map(read)
+        .filter(|old| old.plan.triggers.is_some() == batch.plan.triggers.is_some())
         // A rehearsal says nothing of what another program would cost.
         .filter(|old| old.was_paid_for() || old.plan.runner.program == batch.plan.runner.program)
         .collect()
@@ -131,6 +132,9 @@ pub async fn batch(
 }
 
 fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<Option<Resolved>> {
+    if let Some(asked) = flags.triggers {
+        return super::triggers::planned(flags, asked, access, sandbox);
+    }
     let repo = repository_if_needed(flags, form)?;
     let (suites, tasks) = tasks(flags)?;
     let Chosen { arms, exports, tasks } = arms::choose(flags, form, repo.as_ref(), &suites, tasks)?;

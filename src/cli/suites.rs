@@ -37,7 +37,7 @@ pub struct SuiteFlags {
 }
 
 impl SuiteFlags {
-    fn options(&self) -> Options {
+    pub fn options(&self) -> Options {
         Options { prompt_var: self.prompt_var.clone(), tolerant: false }
     }
 
@@ -53,7 +53,7 @@ impl SuiteFlags {
     }
 
     /// A task must have one of the ids, one of the texts and one of the tags, where any are given.
-    fn select(&self, tasks: Vec<Sourced>, ids: &[String]) -> Result<Vec<Sourced>> {
+    pub fn select(&self, tasks: Vec<Sourced>, ids: &[String]) -> Result<Vec<Sourced>> {
         let ids: Vec<String> = ids.iter().map(|id| id.trim().to_owned()).collect();
         let known: BTreeSet<String> = tasks.iter().flat_map(|sourced| tags(&sourced.task)).collect();
         let mut tasks = task::select(tasks, &ids)?;
@@ -150,6 +150,23 @@ pub fn tasks(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
 pub fn found(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
     let Loaded { suites, tasks, broken, .. } =
         listed(&flags.tasks_dir, flags.repo.as_deref(), &flags.tasks, &flags.suites)?;
+    vet_broken(flags, &broken)?;
+    let (triggers, tasks): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|sourced| sourced.origin.trigger);
+    let queries = count(triggers.len(), "trigger query");
+    if tasks.is_empty() {
+        refuse!(
+            "the selection has only {queries}, and a batch needs a task with an outcome to score; add one with a check, or run these with `pairtrial triggers`"
+        );
+    } else if !triggers.is_empty() {
+        console::note(format_args!(
+            "note: left out {queries}, as activation alone has no outcome to score; `pairtrial triggers` runs those"
+        ));
+    }
+    Ok((suites, tasks))
+}
+
+/// Refuses the suites that cannot be read, or leaves them out aloud.
+pub fn vet_broken(flags: &Flags, broken: &[String]) -> Result<()> {
     // Every task that --tasks names was found, so a broken file takes none away.
     if !broken.is_empty() && flags.tasks.is_empty() && !flags.suites.skip_unsupported {
         refuse!(
@@ -158,16 +175,7 @@ pub fn found(flags: &Flags) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
         );
     }
     broken.iter().for_each(|problem| console::warn(format_args!("left out: {problem}")));
-    let (triggers, tasks): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|sourced| sourced.origin.trigger);
-    let queries = count(triggers.len(), "trigger query");
-    if tasks.is_empty() {
-        refuse!(
-            "the selection has only {queries}, and a batch needs a task with an outcome to score; add one with a check"
-        );
-    } else if !triggers.is_empty() {
-        console::note(format_args!("note: left out {queries}, as activation alone has no outcome to score"));
-    }
-    Ok((suites, tasks))
+    Ok(())
 }
 
 /// Refuses what is unsupported, or leaves it out aloud, and prints what was assumed.
@@ -213,6 +221,10 @@ pub fn corrected(flags: &Flags, plan: &Plan) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
     for mut sourced in loaded.tasks {
         let Some(planned) = plan.task(&sourced.task.id) else { continue };
+        if plan.triggers.is_some() {
+            let Some(query) = crate::triggers::corrected(sourced, planned, plan) else { continue };
+            sourced = query;
+        }
         if !flags.suites.allow_commands {
             import::withhold_commands(&mut sourced, Some(planned));
         }

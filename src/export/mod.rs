@@ -74,6 +74,16 @@ impl Export {
         })
     }
 
+    /// Each skill, with the text of its SKILL.md.
+    pub fn skill_texts(&self) -> impl Iterator<Item = Result<(&Skill, String)>> {
+        let reader = Reader::default();
+        self.skills.iter().filter_map(move |Placed { skill, folder, .. }| {
+            let path = follow(&self.files, &folder.join("SKILL.md"))?;
+            let bytes = reader.read(&path, &self.files.get(&path)?.1);
+            Some(bytes.map(|bytes| (skill, crate::text::decode(&bytes).unwrap_or_default())))
+        })
+    }
+
     /// The export of a ref's one plugin. `label` is how the user would name the ref.
     pub fn read(source: Source, label: &str) -> Result<Export> {
         let catalog = Catalog::read(source, label)?;

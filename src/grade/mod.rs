@@ -5,6 +5,7 @@ mod conduct;
 mod files;
 mod finding;
 mod state;
+mod trigger;
 mod validity;
 mod verifier;
 
@@ -141,13 +142,17 @@ pub async fn record(
             task.checks.iter().map(|check| (check.id.clone(), Grade::new(Mark::Ungraded, damage))).collect()
         }
     };
+    if plan.triggers.is_some() {
+        trigger::settle(&mut validity, task, &grades, trace, &aftermath.ending);
+    }
     let any = |mark| task.checks.iter().any(|check| !check.unscored && grades[&check.id].result == mark);
     let passed = match validity.outcome {
         Outcome::Graded if any(Mark::Fail) => Some(false),
         Outcome::Graded => {
             (task.checks.iter().any(|check| !check.unscored) && !any(Mark::Ungraded)).then_some(true)
         }
-        Outcome::Limit => Some(false),
+        // A query that was cut short shows neither a fire nor the lack of one.
+        Outcome::Limit => plan.triggers.is_none().then_some(false),
         Outcome::Contaminated | Outcome::Infrastructure => None,
     };
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::assertion;
 use super::case::Case;
-use super::keys::{Keys, items, text};
+use super::keys::{Keys, is_blank, items, text};
 use super::rules::activation;
 
 pub const KEYS: &[&str] = &[
@@ -52,6 +52,9 @@ pub fn read(case: &mut Case, entry: &Value, keys: &Keys, is_query: bool) {
         let is_name = |item: &Value| item.as_str().is_some_and(|name| !name.contains(char::is_whitespace));
         let names: Vec<String> = items(value).iter().filter_map(text).filter(|name| name != "none").collect();
         let any_of = |names: Vec<String>| activation([names, acceptable.clone()].concat(), true);
+        if is_query && key.ends_with("trigger") && is_blank(value) {
+            case.block(key, "it is blank; write true or false");
+        }
         match (key, value) {
             (_, Value::Bool(true)) if own.is_empty() => checks.push(activation(Vec::new(), true)),
             (_, Value::Bool(true)) => checks.push(any_of(own.clone())),

@@ -26,6 +26,7 @@ use serde_json::Value;
 pub use self::case::withhold_commands;
 use self::detect::Format;
 pub use self::detect::is_suite_part;
+pub use self::keys::front_matter;
 pub use self::load::{Loaded, discover, load, named_suites};
 use self::site::Site;
 use crate::task::Sourced;

@@ -338,6 +338,7 @@ impl Plan {
             ("--model", ours.model == theirs.model),
             ("--effort", ours.effort == theirs.effort),
             ("--max-budget-usd", ours.max_budget_usd == theirs.max_budget_usd),
+            ("whether it is of `triggers`", self.triggers.is_some() == other.triggers.is_some()),
             ("the sandbox", self.sandbox == other.sandbox),
             ("the limits", self.limits == other.limits),
             ("--ask-me", self.ask_me == other.ask_me),

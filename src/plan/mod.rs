@@ -7,6 +7,7 @@ mod calibrations;
 mod judge;
 mod pairs;
 mod schedule;
+mod triggers;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ pub use self::amend::{Amendment, Change};
 pub use self::arm::{Factor, Instructions};
 pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, criteria};
 pub use self::pairs::Pair;
+pub use self::triggers::{Probe, Triggering, watched};
 use crate::design::Design;
 use crate::driver::Agent;
 use crate::export::{Export, Plugin};
@@ -60,6 +62,9 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     #[serde(default)]
     pub design: Design,
+    /// Set if its tasks are trigger queries.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub triggers: Option<Triggering>,
     /// See [`Plan::pairs`] and [`Plan::family`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub comparisons: Vec<Pair>,
@@ -183,6 +188,7 @@ impl Plan {
             arms,
             tasks,
             design: Design::default(),
+            triggers: None,
             comparisons: Vec::new(),
             scoring: None,
             judge: None,
@@ -232,6 +238,7 @@ impl Plan {
         if !instructed.is_empty() {
             recipe += &json!({ "instructions": instructed }).to_string();
         }
+        recipe.extend(self.triggers.as_ref().map(|_| "triggers"));
         sha256(recipe)
     }
 
@@ -260,6 +267,7 @@ impl Plan {
     pub fn warnings(&self) -> Vec<String> {
         self.noise_warning()
             .into_iter()
+            .chain(self.trigger_warnings())
             .chain(self.prompt_warnings())
             .chain(self.pair_warnings())
             .chain(self.agent_warnings())

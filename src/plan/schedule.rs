@@ -80,9 +80,15 @@ impl Plan {
         stages
     }
 
-    /// `None` if there is nothing to compare.
+    /// Of each task, as planned before there were results to see.
+    pub fn first_rounds(&self) -> Vec<u32> {
+        self.stages().swap_remove(0)
+    }
+
+    /// `None` if there is nothing to compare, or for trigger queries, which all run and have their own analysis.
     pub fn protocol(&self) -> Option<Protocol> {
         let ids: Vec<&str> = self.tasks.iter().map(|task| task.id.as_str()).collect();
-        (!self.pairs().is_empty()).then(|| Protocol::new(&self.design, &ids, &self.stages()))
+        (self.triggers.is_none() && !self.pairs().is_empty())
+            .then(|| Protocol::new(&self.design, &ids, &self.stages()))
     }
 }

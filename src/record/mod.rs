@@ -14,6 +14,7 @@ pub use self::evidence::{Aftermath, Evidence, Expected, Installed, Start, Underw
 pub use self::ledger::{Attempt, Calibration, Ledger, Spend};
 use crate::fs::Stored;
 use crate::id::TrialId;
+use crate::task::Check;
 use crate::trace::Tokens;
 use crate::world::Snapshot;
 
@@ -87,6 +88,12 @@ impl Grade {
 
 /// By the check's id.
 pub type Grades = BTreeMap<String, Grade>;
+
+/// Whether the skill that a check of activation watches for was started, wanted or not.
+pub fn fired(check: &Check, grades: &Grades) -> Option<bool> {
+    let mark = grades.get(&check.id)?.result;
+    matches!(mark, Mark::Pass | Mark::Fail).then_some((mark == Mark::Pass) != check.negated)
+}
 
 /// The grade of one trial. Scripts read these keys; `docs/batches.md` describes them.
 #[derive(Clone, Debug, Serialize, Deserialize)]

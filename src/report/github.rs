@@ -27,7 +27,7 @@ pub fn github(results: &Results) -> String {
     let text = |text: &str| escape(&one_line(&results.veil.over(text), LINE));
     let list =
         |lines: Vec<String>, room| within(lines.iter().map(|line| format!("- {}", text(line))), room, "line");
-    let sign = match headline.map(|headline| headline.verdict) {
+    let sign = match results.analysis.verdict() {
         Some(Verdict::Better) => "▲",
         Some(Verdict::Worse) => "▼",
         _ => "●",
@@ -40,14 +40,22 @@ pub fn github(results: &Results) -> String {
     notices.extend(results.warnings().iter().map(|warning| format!("Warning: {warning}.")));
     grounds.extend(headline.map(diagnosis::findings).unwrap_or_default());
 
-    let tasks = headline.map_or_else(|| Table::of_passes(results), differences);
-    let is_short = tasks.rows().len() <= OPEN_ROWS;
-    let tasks = tasks.map(|cell| one_line(&results.veil.over(cell), CELL)).markdown();
+    let tables = match &results.analysis.triggers {
+        Some(found) => super::triggers::tables(results, found, usize::MAX),
+        None => {
+            vec![(results.passes_title(), headline.map_or_else(|| Table::of_passes(results), differences))]
+        }
+    };
+    let table = |(title, table): &(String, Table)| {
+        let rows = table.map(|cell| one_line(&results.veil.over(cell), CELL)).markdown();
+        let rows = within(rows.lines().map(String::from), TASKS / tables.len(), "task");
+        folded(title, table.rows().len() <= OPEN_ROWS, rows)
+    };
     let blocks = [
         format!("{MARKER}\n### {sign} pairtrial: {}", text(&verdict)),
         text(&sentence),
         list(notices, NOTICES),
-        folded(&results.passes_title(), is_short, within(tasks.lines().map(String::from), TASKS, "task")),
+        tables.iter().map(table).collect::<Vec<_>>().join("\n\n"),
         folded(&format!("A failed trial of each task{label}"), false, list(failures(results), FAILURES)),
         folded(&format!("How far to trust it{label}"), false, list(grounds, GROUNDS)),
         folded(&format!("Provenance{label}"), false, list(provenance::in_short(results), PROVENANCE)),

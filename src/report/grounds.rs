@@ -92,6 +92,9 @@ pub fn missing(comparison: &Comparison) -> Option<String> {
 impl Results {
     /// The lines under the headline.
     pub(super) fn grounds(&self) -> Vec<String> {
+        if let Some(found) = &self.analysis.triggers {
+            return super::triggers::grounds(self, found);
+        }
         let Some(headline) = self.analysis.comparisons.first() else { return Vec::new() };
         let mut lines: Vec<String> = self.analysis.gates.iter().map(gate).collect();
         lines.extend(self.decision(headline));

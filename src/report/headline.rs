@@ -14,7 +14,7 @@ const MAX_NAMED: usize = 3;
 /// An interval wider than this has said next to nothing.
 const WIDE: f64 = 0.4;
 
-fn capital(word: &str) -> String {
+pub(super) fn capital(word: &str) -> String {
     word[..1].to_uppercase() + &word[1..]
 }
 
@@ -96,6 +96,9 @@ pub fn finding(comparison: &Comparison, notes: &[String]) -> String {
 impl Results {
     /// The one sentence. `None` if there is only one arm.
     pub fn headline(&self) -> Option<String> {
+        if let Some(found) = &self.analysis.triggers {
+            return Some(super::triggers::headline(self, found));
+        }
         let headline = self.analysis.comparisons.first()?;
         let notes = [
             self.plan.simulated.then(|| "simulated".to_owned()),

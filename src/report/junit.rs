@@ -64,7 +64,7 @@ fn suite(results: &Results, name: &str, cases: impl Iterator<Item = Case>) -> Te
 }
 
 fn verdict(results: &Results) -> Case {
-    let status = match results.analysis.comparisons.first().map(|headline| headline.verdict) {
+    let status = match results.analysis.verdict() {
         _ if !results.analysis.is_usable() => Status::Error,
         Some(Verdict::Incomplete) => Status::Error,
         Some(Verdict::Worse) => Status::Failure,
@@ -105,7 +105,11 @@ fn gates(results: &Results) -> impl Iterator<Item = Case> {
 fn task(results: &Results, index: usize, task: &Task) -> Case {
     let trials: Vec<Trial> = results.trials_under_test().filter(|trial| trial.id.task == task.id).collect();
     let (status, message) = match results.analysis.comparisons.first() {
-        None => alone(results, &trials),
+        None => match alone(results, &trials) {
+            // Beside a base, one wrong run of a trigger query may be chance, and no fault of the change.
+            (Status::Failure, message) if results.analysis.verdict().is_some() => (Status::Skipped, message),
+            found => found,
+        },
         Some(headline) => {
             let compared = &headline.tasks[index];
             let is_loss = |difference: Option<f64>| difference.is_some_and(|difference| difference < -1e-9);

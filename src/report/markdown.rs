@@ -23,6 +23,9 @@ stop tends to overstate the difference, so go by the interval.
 - They hold for these tasks, and the agents and models above. They say nothing of other work, nor of what no check looks at.";
 
 pub fn markdown(results: &Results) -> String {
+    if let Some(found) = &results.analysis.triggers {
+        return super::triggers::markdown(results, found);
+    }
     let label = results.label();
     let mut blocks = vec![format!("# pairtrial report{label}")];
     if let Some(headline) = results.headline() {
@@ -72,12 +75,12 @@ pub fn markdown(results: &Results) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-fn bullets(lines: impl IntoIterator<Item = String>) -> String {
+pub(super) fn bullets(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| format!("- {}", escape(&line))).collect::<Vec<_>>().join("\n")
 }
 
 /// The trials that a reader should look at: those that are invalid, and those that strayed.
-fn flagged_trials(results: &Results) -> Vec<String> {
+pub(super) fn flagged_trials(results: &Results) -> Vec<String> {
     let mut table = Table::new(["trial", "result", "cause", "suspect paths"]);
     let records = results.ledger.records.iter();
     let flagged: Vec<_> =

@@ -17,6 +17,7 @@ mod smoke;
 mod table;
 mod text;
 mod trial;
+mod triggers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -146,6 +147,7 @@ impl Results {
     /// What a reader must know before trusting the figures.
     fn warnings(&self) -> Vec<String> {
         let mut warnings = self.plan.warnings();
+        warnings.extend(self.analysis.triggers.iter().flat_map(|found| triggers::warnings(self, found)));
         let mut about = |what: &str, holds: &dyn Fn(&Record) -> bool| {
             let in_arm = |arm: &Arm| {
                 let n = self
@@ -160,7 +162,7 @@ impl Results {
             warnings.extend((!counts.is_empty()).then(|| format!("{what}: {}", counts.join(", "))));
         };
         about("trials that hit a limit count as failed, and are left out of the counts by check", &|r| {
-            r.outcome == Outcome::Limit
+            r.outcome == Outcome::Limit && r.passed.is_some()
         });
         about("trials that could not be scored, which count against any claim that they bear on", &|r| {
             r.passed.is_none()

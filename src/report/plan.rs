@@ -29,6 +29,11 @@ pub(super) fn design(plan: &Plan) -> String {
         }
         .to_owned(),
     ];
+    let turns =
+        plan.tasks.iter().filter_map(|task| task.staging.max_turns).max().filter(|_| plan.triggers.is_some());
+    parts.extend(
+        turns.map(|turns| format!("a run ends at its skill, or within {}", count(turns as usize, "turn"))),
+    );
     parts.extend((!design.target.is_empty()).then(|| format!("target {}", some_of(&design.target))));
     parts.extend(design.gates.iter().map(|gate| format!("gate {gate}")));
     parts.join("; ")

@@ -11,6 +11,9 @@ use crate::text::{inert, one_line};
 const MAX_CHECKS: usize = 12;
 
 pub fn text(results: &Results) -> String {
+    if let Some(found) = &results.analysis.triggers {
+        return super::triggers::text(results, found);
+    }
     let label = results.label();
     let indented = |first: String, rest: Vec<String>| [vec![first], rest].concat().join("\n  ");
     let mut blocks: Vec<String> =

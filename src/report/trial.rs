@@ -8,7 +8,7 @@ use super::table::Table;
 use super::{Results, known};
 use crate::analysis::score;
 use crate::id::TrialId;
-use crate::plan::criteria;
+use crate::plan::{criteria, watched};
 use crate::record::{Mark, Outcome, Record};
 use crate::story::{Contenders, Step, Story};
 use crate::task::{Scoring, Task};
@@ -47,8 +47,8 @@ impl Results {
 
     /// Those of the headline's arm, or of the only one.
     pub(super) fn trials_under_test(&self) -> impl Iterator<Item = Trial<'_>> {
-        let headline = self.analysis.comparisons.first();
-        self.trials().filter(move |trial| headline.is_none_or(|headline| headline.arm == trial.id.arm))
+        let arm = self.plan.pairs().first().map(|&(arm, _)| arm);
+        self.trials().filter(move |trial| arm.is_none_or(|arm| arm == trial.id.arm))
     }
 
     /// By task.
@@ -68,7 +68,7 @@ impl Trial<'_> {
     /// One word, for every way of ending that a reader must tell apart.
     pub(super) fn state(self) -> &'static str {
         match self.record.map(|record| (record.outcome, record.passed)) {
-            Ok((Outcome::Limit, _)) => "limit",
+            Ok((Outcome::Limit, Some(_))) => "limit",
             Ok((_, Some(true))) => "pass",
             Ok((_, Some(false))) => "fail",
             Ok((_, None)) | Err(_) => "missing",
@@ -131,6 +131,10 @@ pub(super) fn about_checks(task: &Task) -> BTreeMap<&str, String> {
     let mut about = BTreeMap::new();
     for (check, criterion) in criteria(task) {
         about.insert(&*check.id, format!("{}{}", if check.negated { "Not: " } else { "" }, criterion.text));
+    }
+    for check in task.checks.iter().filter(|_| !task.staging.until_skills.is_empty()) {
+        let should = if check.negated { "should not fire" } else { "should fire" };
+        about.entry(&*check.id).or_insert(format!("{} {should}", watched(check).join(" or ")));
     }
     for check in task.checks.iter().filter(|check| check.unscored) {
         about.entry(&*check.id).or_default().insert_str(0, "(not scored) ");

@@ -34,6 +34,7 @@ mod support;
 mod tasks;
 mod terminal;
 mod traces;
+mod triggers;
 mod v2;
 mod validity;
 mod verdict;

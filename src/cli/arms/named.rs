@@ -19,7 +19,7 @@ pub const NAME: &str = "^[a-z0-9][a-z0-9_-]{0,31}$";
 const MAX_INSTRUCTION_BYTES: u64 = 256 << 10;
 
 /// One table. Each place is `file:line:column: key`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Named {
     pub name: String,
     pub place: String,
@@ -32,7 +32,7 @@ pub struct Named {
     pub needs_trust: Vec<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum PluginAt {
     Nowhere,
     #[default]

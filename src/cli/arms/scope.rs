@@ -144,8 +144,8 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Against the first of `bases` that differs, or else against no plugin.
-    pub fn against_first(self, bases: &[Ref]) -> Result<Found<'_>> {
+    /// Against the first of `bases` that differs, or else against none, which `otherwise` puts in words.
+    pub fn against_first<'r>(self, bases: &'r [Ref], otherwise: &str) -> Result<Found<'r>> {
         let plugin = &self.plugins[0];
         let export = self.export(plugin)?;
         let mut same = Vec::new();
@@ -169,9 +169,7 @@ impl<'a> Scope<'a> {
             same.push(label);
             why = format!("its export is the same as that of {}", same.join(" and of "));
         }
-        console::note(format_args!(
-            "comparing the working tree with no plugin (off): {why}; --base REF names a base"
-        ));
+        console::note(format_args!("{otherwise}: {why}; --base REF names a base"));
         Ok(self.found(export, None))
     }
 

@@ -14,7 +14,7 @@ use self::arms::Chose;
 pub use self::file::schema;
 use self::file::{Config, FILE, long, read};
 use super::args::{self, Cli, Command, Flags};
-use super::resolve;
+use super::{resolve, triggers};
 use crate::error::{Error, Result, refuse};
 use crate::text::one_line;
 use crate::{console, fs, shell};
@@ -28,7 +28,8 @@ fn build(matches: &ArgMatches) -> Cli {
 }
 
 fn reads_suites(line: &[OsString]) -> bool {
-    line.get(1).is_some_and(|name| ["run", "plan", "check", "doctor"].iter().any(|known| name == known))
+    line.get(1)
+        .is_some_and(|name| ["run", "plan", "check", "doctor", "triggers"].iter().any(|known| name == known))
 }
 
 /// The command line, with what the repository's file adds to it.
@@ -69,7 +70,12 @@ fn with_file(mut line: Vec<OsString>, matches: &ArgMatches) -> Result<Cli> {
             && given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
     };
     let has = |flag: &str| command.get_arguments().any(|arg| long(arg) == flag && is_given(arg));
-    if !["", "run", "plan", "check", "doctor", "tasks", "regrade"].contains(&name) || has("report-only") {
+    if name == "triggers" {
+        triggers::vet_flags(command.get_arguments().filter(|arg| is_given(arg)).map(long))?;
+    }
+    if !["", "triggers", "run", "plan", "check", "doctor", "tasks", "regrade"].contains(&name)
+        || has("report-only")
+    {
         return Ok(build(matches));
     }
     let repo = given.try_get_one::<PathBuf>("repo").ok().flatten();
@@ -103,7 +109,8 @@ fn with_file(mut line: Vec<OsString>, matches: &ArgMatches) -> Result<Cli> {
             AFTERWARDS.contains(&setting.flag.as_str()) && (setting.safe || has("trust-config"));
         // `tasks PATH` names its suites as the flag would.
         let named = setting.flag == "tasks-dir" && command.get_positionals().any(is_given);
-        if named || command.get_arguments().any(overruled) || stored && !still_applies {
+        let is_for_run = name == "triggers" && !triggers::takes_setting(&setting.flag);
+        if named || is_for_run || command.get_arguments().any(overruled) || stored && !still_applies {
             continue;
         } else if !setting.safe && !has("trust-config") && name == "tasks" {
             // Listing needs none of these.

@@ -3,7 +3,6 @@
 use maud::{Markup, html};
 
 use super::list;
-use crate::analysis::Comparison;
 use crate::plan::Factor;
 use crate::report::{Results, arms};
 use crate::story::Edit;
@@ -25,23 +24,23 @@ fn line(Line { sign, pieces }: &Line) -> Markup {
     }
 }
 
-pub(super) fn edit(results: &Results, headline: &Comparison, edit: Option<&Edit>) -> Markup {
-    let (plan, Comparison { arm, against, .. }) = (&results.plan, headline);
+pub(super) fn edit(results: &Results, (arm, against): (&str, &str), edit: Option<&Edit>) -> Markup {
+    let plan = &results.plan;
     let change = |factor: Factor| {
         let [from, to] = [against, arm].map(|name| Some(arms::value(plan, plan.arm(name)?, factor)));
         Some(format!("The {} is {} in {against}, and {} in {arm}.", factor.as_str(), from?, to?))
     };
     let factors = plan.factors((arm, against)).into_iter().flatten();
     let settings = factors.filter(|factor| !matches!(factor, Factor::Plugin | Factor::Instructions));
-    html! { (list(results, settings.filter_map(change))) (files(headline, edit)) }
+    html! { (list(results, settings.filter_map(change))) (files((arm, against), edit)) }
 }
 
-fn files(headline: &Comparison, edit: Option<&Edit>) -> Markup {
+fn files((arm, against): (&str, &str), edit: Option<&Edit>) -> Markup {
     let Some(Edit { files, more_files }) = edit else {
         return html! { p { "The batch has lost an export's manifest, so the edit is unknown." } };
     };
     if files.is_empty() {
-        return html! { p { (headline.arm) " and " (headline.against) " have the same files." } };
+        return html! { p { (arm) " and " (against) " have the same files." } };
     }
     let mut lines_so_far = 0;
     let mut is_open = |lines: &[Line]| {
@@ -50,7 +49,7 @@ fn files(headline: &Comparison, edit: Option<&Edit>) -> Markup {
     };
     let signs = |lines: &[Line], sign| lines.iter().filter(|line| line.sign == sign).count();
     html! {
-        p.muted { "From " (headline.against) " to " (headline.arm) "." }
+        p.muted { "From " (against) " to " (arm) "." }
         @for file in files {
             @let name = html! { code { (file.path) } " " span.muted { (file.change) } };
             @match &file.lines {

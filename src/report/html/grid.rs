@@ -1,6 +1,6 @@
 //! Every trial, by task and arm.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 
@@ -47,10 +47,14 @@ pub(super) fn grid(results: &Results) -> Markup {
     let mut cells = BTreeMap::<(&str, &str), Vec<Trial>>::new();
     results.trials().for_each(|trial| cells.entry((&trial.id.task, &trial.id.arm)).or_default().push(trial));
     cells.values_mut().for_each(|trials| trials.sort_by_key(|trial| trial.id.sample));
+    let queries = results.analysis.triggers.iter().flat_map(|found| &found.queries);
+    let changed: BTreeSet<&String> =
+        queries.filter_map(|query| query.change.and(Some(&query.task))).collect();
     let row = |(index, task): (usize, &Task)| {
         let (compared, address) =
             (headline.map(|headline| &headline.tasks[index]), address(results, &task.id));
-        let differs = compared.and_then(|task| task.difference()).is_some_and(|gap| gap.abs() > 1e-9);
+        let differs = compared.and_then(|task| task.difference()).is_some_and(|gap| gap.abs() > 1e-9)
+            || changed.contains(&task.id);
         html! {
             tr.differs[differs] {
                 th scope="row" { (task_link(results, &task.id)) " " span.muted { (compared.map(diagnosis::remarks).unwrap_or_default()) } }

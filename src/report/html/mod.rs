@@ -17,7 +17,8 @@ use sha2::{Digest, Sha256};
 
 pub use self::data::fits;
 use super::table::Table;
-use super::{Results, Trial, diagnosis, provenance};
+use super::{Results, Trial, diagnosis, provenance, triggers};
+use crate::analysis::Triggers;
 use crate::id::TOOL;
 use crate::story::{Edit, Story};
 use crate::text::count;
@@ -26,6 +27,9 @@ const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 /// What the stories are cut to fit in, with all the rest.
 const MAX_BYTES: usize = 9_500_000;
+
+/// In one list of trigger queries.
+const MAX_QUERIES: usize = 200;
 
 /// A page that lacks only its stories.
 pub struct Page<'r> {
@@ -36,12 +40,14 @@ pub struct Page<'r> {
 impl<'r> Page<'r> {
     pub fn new(results: &'r Results, edit: Option<&Edit>) -> Page<'r> {
         let headline = results.analysis.comparisons.first();
+        let triggers = results.analysis.triggers.as_ref();
         let sections = [
+            ("triggers", "Triggers", triggers.map(|found| findings(results, found))),
             ("tasks", "Difference by task", headline.map(|headline| plot::plot(results, headline))),
-            ("edit", "The edit", headline.map(|headline| edit::edit(results, headline, edit))),
+            ("edit", "The edit", results.plan.pairs().first().map(|&pair| edit::edit(results, pair, edit))),
             ("trials", "Every trial", Some(grid::grid(results))),
             ("cost", "Cost and time", Some(usage::usage(results))),
-            ("diagnosis", "Diagnosis", Some(diagnosis(results))),
+            ("diagnosis", "Diagnosis", triggers.is_none().then(|| diagnosis(results))),
             ("provenance", "Provenance", Some(provenance(results))),
         ];
         let sections: Vec<_> =
@@ -129,6 +135,15 @@ fn table(results: &Results, name: &str, table: &Table) -> Markup {
     scrolling(name, table)
 }
 
+fn findings(results: &Results, found: &Triggers) -> Markup {
+    html! {
+        @for (title, rows) in triggers::tables(results, found, MAX_QUERIES) {
+            h3 { (title) }
+            (table(results, &title, &rows))
+        }
+    }
+}
+
 fn diagnosis(results: &Results) -> Markup {
     let invalid = Table::of_invalid_runs(results);
     html! {
@@ -146,10 +161,10 @@ fn provenance(results: &Results) -> Markup {
         (table(results, "Arms", &provenance::arms(results)))
         (list(results, provenance::lines(results)))
         h3 { "What these figures do not show" }
-        ul.lines {
+        @if results.analysis.triggers.is_some() { (list(results, triggers::LIMITS.map(String::from))) } @else { ul.lines {
             li { "Up to 1 verdict in 20 is false when nothing has changed. An early stop tends to overstate the difference, so go by the interval." }
             li { "They hold for " (count(results.plan.tasks.len(), "task")) ", and the agents and models above. They say nothing of other work, nor of what no check looks at." }
-        }
+        } }
     }
 }
 

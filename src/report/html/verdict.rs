@@ -22,7 +22,7 @@ pub(super) fn verdict(results: &Results) -> Markup {
     let (analysis, (verdict, rest)) = (&results.analysis, results.verdict_and_sentence());
     let (word, notes) = verdict.split_at(verdict.find(" (").unwrap_or(verdict.len()));
     let headline = analysis.comparisons.first();
-    let (class, sign) = match headline.map(|headline| headline.verdict) {
+    let (class, sign) = match analysis.verdict() {
         Some(Verdict::Better) => ("better", "▲"),
         Some(Verdict::Worse) => ("worse", "▼"),
         _ => ("neither", "●"),
