@@ -176,7 +176,7 @@ pub struct Flags {
     /// Claude Code, a wrapper or a stand-in [default: claude]
     #[arg(long, value_name = "PATH", help_heading = "The agent")]
     pub claude: Option<PathBuf>,
-    /// Pay with the agent's stored login, in place; isolation is weaker
+    /// Pay with the agent's stored login; isolation is weaker
     #[arg(long, help_heading = "The agent")]
     pub use_login: bool,
     /// Answer the agent's questions yourself, where a task's `answers` do not
