@@ -23,7 +23,7 @@ pub fn boundaries(shares: &[f64]) -> Vec<f64> {
 /// The same, with another `error` to spend.
 pub fn boundaries_at(shares: &[f64], error: f64) -> Vec<f64> {
     // Where a Gaussian walk that has crossed no boundary may be, and the chance of each place.
-    let (mut places, mut chances, mut before) = (vec![0.0], vec![1.0], 0.0);
+    let (mut places, mut chances, mut spacing, mut before) = (vec![0.0], vec![1.0], 0.0, 0.0);
     let mut critical = Vec::new();
     for (index, &share) in shares.iter().enumerate() {
         let (step, allowed) = ((share - before).sqrt(), spent(share, error) - spent(before, error));
@@ -45,13 +45,14 @@ pub fn boundaries_at(shares: &[f64], error: f64) -> Vec<f64> {
         let weigh = |(part, &to): (usize, &f64)| {
             let [from, until] =
                 [-REACH, REACH].map(|far| places.partition_point(|&place| place < to + far * step));
-            let density: f64 =
-                (from..until).map(|i| chances[i] * normal::density((to - places[i]) / step)).sum();
+            let first = places.get(from).map_or(0.0, |place| (place - to) / step);
+            let density = normal::weighted_densities(&chances[from..until], first, spacing / step);
             let simpson = if part % parts == 0 { 1.0 } else { [2.0, 4.0][part % 2] };
             simpson * width / 3.0 * density / step
         };
-        chances = grid.iter().enumerate().map(weigh).collect();
-        (places, before) = (grid, share);
+        let half: Vec<f64> = grid[..=parts / 2].iter().enumerate().map(weigh).collect();
+        chances = half.iter().chain(half.iter().rev().skip(1)).copied().collect();
+        (places, spacing, before) = (grid, width, share);
     }
     critical
 }

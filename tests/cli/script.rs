@@ -22,7 +22,7 @@ pub fn play(lab: &Lab, then: &str) {
         r#"read -r id ours theirs <<< "$prompt"; arm=base results=$theirs
         [[ -n $plugin ]] || arm=off
         grep -qs '{SENTENCE}' "$plugin"/skills/*/SKILL.md && arm=candidate results=$ours
-        mkdir -p "$lab/played"; k=0; until mkdir "$lab/played/$id-$arm-$k" 2>/dev/null; do k=$((k + 1)); done
+        mkdir -p "$lab/played"; k=0; until [[ ! -d $lab/played/$id-$arm-$k ]] && mkdir "$lab/played/$id-$arm-$k" 2>/dev/null; do k=$((k + 1)); done
         result=${{results:k:1}}; result=${{result:-${{results: -1}}}}
         case $result in
           1) also run touch done ;; 0) also run true ;; x) exit 1 ;;

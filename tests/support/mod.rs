@@ -241,7 +241,7 @@ IFS= read -r -d '' prompt
 while (($#)); do [[ $1 == --plugin-dir ]] && plugin=$2; shift; done
 export FAKE_PIDS=$lab/pids
 if [[ -z $CLAUDE_CODE_DISABLE_CLAUDE_MDS ]]; then echo >> "$lab/calibrations"; else
-  n=1; until mkdir "$lab/calls/$n" 2>/dev/null; do n=$((n + 1)); done
+  n=1; until [[ ! -d $lab/calls/$n ]] && mkdir "$lab/calls/$n" 2>/dev/null; do n=$((n + 1)); done
   {prelude}
 fi
 exec '{ROOT}/tests/fixtures/fake-claude' "${{args[@]}}" < <(printf %s "$prompt")"#,
