@@ -56,6 +56,8 @@ pub enum Feature {
     SystemPrompt,
     /// It obeys an instruction file, so calibration can prove that the canary would be seen.
     Canary,
+    /// Its survey shows that instruction files are off, so it is no leak if its model opens the canary's file.
+    ShowsInstructions,
     /// `--use-login`.
     StoredLogin,
     /// It can answer a question with no tools.

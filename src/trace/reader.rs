@@ -87,12 +87,12 @@ impl Reader {
 
     fn end_line(&mut self) {
         let Some(mut line) = self.line.replace(Vec::new()) else { return };
-        self.trace.canary_seen |= self.watch.has_canary(&line);
         if let Some(note) = Note::read(&line) {
             self.note(note, line.len());
         } else if !line.trim_ascii().is_empty() {
             self.decoder.decode(&line).into_iter().for_each(|event| self.apply(event));
         }
+        self.trace.canary_seen |= self.watch.has_canary(&line);
         // One buffer serves every line, as the allocator would keep each long one that we freed.
         line.clear();
         self.line = Some(line);
@@ -189,6 +189,9 @@ impl Reader {
                 }
             }
             Event::CallEnded { id, fate, rewritten, exit_code, output } => {
+                if self.watch.may_open_canary && self.watch.has_canary(output.as_bytes()) {
+                    self.watch.canary.clear();
+                }
                 trace.answer_key_read |= self.watch.shows_answer_key(&output);
                 trace.no_space_seen |=
                     ["No space left on device", "ENOSPC: no space"].iter().any(|sign| output.contains(sign));

@@ -13,6 +13,9 @@ use crate::fs::tidy;
 pub struct Watch {
     /// The token that only the world's instruction file holds.
     pub canary: String,
+    /// Whether the canary stops counting once a tool has shown it to the agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_open_canary: bool,
     pub task: String,
     /// From [`Watch::phrase_of`]. It tells the task's file when that has no id or oracle.
     #[serde(default, skip_serializing_if = "Option::is_none")]

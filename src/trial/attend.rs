@@ -110,6 +110,7 @@ async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Res
         expected,
         watch: Watch {
             canary,
+            may_open_canary: kind.has(Feature::ShowsInstructions),
             task: job.task.id.clone(),
             phrase: Watch::phrase_of(&job.task.prompt),
             user_home: user_home(),

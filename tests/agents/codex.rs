@@ -262,3 +262,27 @@ fn a_stored_login_goes_without_its_refresh_token() {
         assert!(!String::from_utf8_lossy(&content).contains("made-up-"), "{}", path.display());
     }
 }
+
+#[test]
+fn it_shares_a_batch_with_another_agent_and_may_open_the_canarys_file() {
+    // Its models go looking for such files.
+    let bench = Bench::new::<Codex>(|_| Reply::bash("cat ../AGENTS.md; touch done"));
+    let lab = &bench.lab;
+    lab.script(
+        "harness",
+        r#"echo '{"type": "start", "model": "own", "skills": ["habits"]}'
+echo "{\"type\": \"result\", \"reply\": \"$CODEX_API_KEY$OPENAI_API_KEY$(grep -o 'CANARY-.*' ../AGENTS.md)\"}""#,
+    );
+    lab.write("repo/pairtrial.toml", "[arm.own]\nagent = \"command\"\nagent_command = \"../harness\"");
+    bench.run("--arms candidate,own --price 1,1 --trust-config").finish().exits(0);
+    let (codex, own) = (lab.record("t/candidate/1"), lab.record("t/own/1"));
+    assert_passes(&codex);
+    assert_eq!(
+        json!([codex["cost_usd"].is_f64(), own["cost_usd"], own["isolation"]["model"]]),
+        json!([true, null, "own"])
+    );
+    assert_eq!(own["invalid_reasons"], json!(["instruction_file_canary_seen"]));
+    for record in [codex, own] {
+        assert_eq!(record["result_excerpt"], record["canary"], "it saw the canary, and no key");
+    }
+}

@@ -52,9 +52,10 @@ fn the_reference_is_up_to_date() {
 }
 
 /// Programs whose command lines the docs show, and flags of others that they name alone.
-const NOT_OURS: [&str; 16] = [
+const NOT_OURS: [&str; 18] = [
     "cargo",
     "claude",
+    "codex",
     "curl",
     "git",
     "grep",
@@ -64,6 +65,7 @@ const NOT_OURS: [&str; 16] = [
     "rustup",
     "shasum",
     "tar",
+    "--disable",
     "--locked",
     "--offline",
     "--plugin-dir",

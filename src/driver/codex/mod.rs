@@ -33,7 +33,13 @@ pub const PROFILE: Profile = Profile {
     judge_model: None,
     efforts: Some(&["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"]),
     tools: Some(&["Bash", "Skill", "Edit", "Write", "Agent"]),
-    features: &[Feature::SystemPrompt, Feature::Canary, Feature::StoredLogin, Feature::Judge],
+    features: &[
+        Feature::SystemPrompt,
+        Feature::Canary,
+        Feature::ShowsInstructions,
+        Feature::StoredLogin,
+        Feature::Judge,
+    ],
     instruction_file: "AGENTS.md",
     // It would be read in the place of a task's instructions.
     project_settings: &["AGENTS.override.md"],

@@ -51,6 +51,7 @@ impl Validator {
                 known.entry(source.to_owned()).or_insert_with(|| Regex::new(source).unwrap()).is_match(text)
             }),
             "minItems" => value.as_array().is_none_or(|items| items.len() >= least()),
+            "maxItems" => value.as_array().is_none_or(|items| items.len() <= least()),
             "items" => value.as_array().into_iter().flatten().all(|item| self.accepts(rule, item)),
             "contains" => {
                 value.as_array().is_none_or(|items| items.iter().any(|item| self.accepts(rule, item)))
