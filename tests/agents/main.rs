@@ -6,6 +6,7 @@
 mod claude;
 mod codex;
 mod conformance;
+mod gemini;
 mod model;
 mod opencode;
 #[path = "../support/mod.rs"]
