@@ -24,6 +24,8 @@ pub struct Run<'a> {
     pub plugin_mcp: bool,
     /// On for calibration, and for a task with instructions of its own.
     pub instruction_files: bool,
+    /// Whether it is calibration, whose world is our own.
+    pub calibrates: bool,
     pub staging: &'a Staging,
     /// Whether the user may have more to say after the prompt.
     pub converses: bool,

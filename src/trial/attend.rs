@@ -166,6 +166,7 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
         skills: installed.as_ref().map_or(&[], |own| &own.plugin.skills),
         plugin_mcp: installed.as_ref().is_some_and(|own| !own.plugin.mcp_servers.is_empty()),
         instruction_files: arm.is_none() || job.has_instructions(),
+        calibrates: arm.is_none(),
         staging: &task.staging,
         converses: user.is_some(),
         takes_questions: user.as_ref().is_some_and(User::takes_questions),

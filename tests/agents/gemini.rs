@@ -167,6 +167,7 @@ fn on_vertex_a_conversation_is_seen_whole_and_the_world_configures_nothing() {
     // Ten replies of the agent's, and two of its subagent's.
     assert_eq!(json!([record["tokens"]["input"], record["tokens"]["output"]]), json!([1200, 240]));
     assert!((record["cost_usd"].as_f64().unwrap() - 12.0 * 320e-6).abs() < 1e-9);
+    assert_eq!(lab.json("out/analysis.json").to_string().matches(r#""loaded":1"#).count(), 1);
     assert_eq!(lab.json("out/canary-calibration.json")["model"], "gemini-3.8-flash");
 
     let (judge, agent): (Vec<_>, Vec<_>) = bench.model.requests().into_iter().partition(is_for_the_judge);
@@ -199,12 +200,12 @@ fn what_cannot_work_is_exit_2_and_a_stored_login_is_left_alone() {
     };
     refused("--arms off").says("export GEMINI_API_KEY");
     refused("--arms off --use-login").says("has no stored login at");
-    refused("--arms off --use-login --model auto").says("name one with --model");
-    refused("--arms off --use-login --model gemini-2.5-pro --effort low").says("leave out --effort");
 
     // With no token in it, the CLI gives up without a request.
     bench.lab.write("home/.gemini/oauth_creds.json", "{}");
     let stored = contents(&bench.lab.path("home/.gemini"));
+    refused("--arms off --use-login --model auto").says("name one with --model");
+    refused("--arms off --use-login --model gemini-2.5-pro --effort low").says("leave out --effort");
     refused("--arms off --use-login").says("the login was refused");
     assert_eq!(contents(&bench.lab.path("home/.gemini")), stored);
     assert!(bench.model.requests().is_empty());

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::login::{self, Login};
-use super::{PRO, PROFILE, is_calibration, skills};
+use super::{PRO, PROFILE, skills};
 use crate::driver::{Question, Run};
 use crate::error::{IoContext, Result};
 use crate::fs;
@@ -113,16 +113,18 @@ pub fn for_trial(run: &Run, login: &Login) -> Result<()> {
             &json!({ "thinkingConfig": { "thinkingLevel": effort.to_uppercase() } }),
         );
     }
-    if is_calibration(run) {
+    if run.calibrates {
         // From a trusted folder, the search for this file would go on up to the user's own.
         put(".gemini/.env", "")?;
     }
 
     // The home's instruction file is read whatever is trusted, and goes at the end of the system prompt.
     let mut instructions: Vec<String> = run.staging.system_prompt.iter().cloned().collect();
-    if run.instruction_files && !is_calibration(run) {
+    if run.instruction_files && !run.calibrates {
         let world = workspace.world();
-        let file = world.locate(Path::new(run.cwd)).unwrap_or(world.root).join(PROFILE.instruction_file);
+        // A task's own are in `cwd`, and an arm's alone at the root.
+        let cwd = run.staging.instructions.as_ref().and_then(|_| world.locate(Path::new(run.cwd)));
+        let file = cwd.unwrap_or(world.root).join(PROFILE.instruction_file);
         instructions.push(String::from_utf8_lossy(&fs::read(&file).at("read", &file)?).into_owned());
     }
     if !instructions.is_empty() {

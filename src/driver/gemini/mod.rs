@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 use self::login::Login;
 use self::stream::StreamDecoder;
 use super::program::Program;
-use super::{Driver, Feature, Profile, Question, Run, Turn, Wanted};
+use super::{Agent, Driver, Feature, Profile, Question, Run, Turn, Wanted};
 use crate::error::{Result, refuse};
 use crate::process::{Captured, Ending, Launch};
 use crate::secret::Secrets;
@@ -67,15 +67,6 @@ struct Gemini {
 
 impl Gemini {
     async fn connect(wanted: Wanted<'_>) -> Result<Gemini> {
-        let model = &wanted.agent.model;
-        if model == "auto" || model.starts_with("auto-gemini") {
-            refuse!(
-                "with `{model}`, Gemini CLI picks a model for each request, so the arms could get different ones; name one with --model"
-            );
-        }
-        if model.starts_with("gemini-2") && wanted.agent.effort.is_some() {
-            refuse!("{model} has no thinking levels; leave out --effort, or use a later model");
-        }
         let mut program = Program::find(wanted)?;
         let login = Login::of(wanted.payer)?;
         login.open(Arc::make_mut(&mut program.host.sandbox));
@@ -110,11 +101,6 @@ fn as_message(text: &str) -> String {
     if first_word.is_some_and(|word| !word.contains('/')) { format!("\n{text}") } else { text.to_owned() }
 }
 
-/// Calibration shows that the world's instruction file would be read, if the world were trusted.
-fn is_calibration(run: &Run) -> bool {
-    run.instruction_files && run.staging.instructions.is_none()
-}
-
 impl Driver for Gemini {
     fn version(&self) -> &str {
         &self.version
@@ -130,6 +116,18 @@ impl Driver for Gemini {
         secrets
     }
 
+    fn vet(&self, Agent { model, effort, .. }: &Agent, _: Option<&str>) -> Result<()> {
+        if model == "auto" || model.starts_with("auto-gemini") {
+            refuse!(
+                "with `{model}`, Gemini CLI picks a model for each request, so the arms could get different ones; name one with --model"
+            );
+        }
+        if model.starts_with("gemini-2") && effort.is_some() {
+            refuse!("{model} has no thinking levels; leave out --effort, or use a later model");
+        }
+        Ok(())
+    }
+
     fn install(&self, run: &Run) -> Result<()> {
         home::for_trial(run, &self.login)
     }
@@ -142,7 +140,8 @@ impl Driver for Gemini {
     fn launch(&self, run: &Run, turn: &Turn) -> Launch {
         let mut args = arguments(run.model);
         args.extend(turn.thread.map(|thread| format!("--resume={thread}")));
-        args.extend(is_calibration(run).then(|| "--skip-trust".to_owned()));
+        // Calibration shows that the canary would be read, if a world were trusted.
+        args.extend(run.calibrates.then(|| "--skip-trust".to_owned()));
         let launch = self.equipped(self.program.in_trial(run, args), run.workspace);
         Launch { stdin: as_message(turn.text), ..launch }
     }
