@@ -142,8 +142,8 @@ pub fn for_trial(run: &Run, login: &Login) -> Result<()> {
 
 pub fn for_question(question: &Question, login: &Login) -> Result<()> {
     let mut settings = settings(question.model, login);
-    // With no tool at all the CLI sends an empty list, which the API refuses. This one only sets a title.
-    settings["tools"]["core"] = json!(["update_topic"]);
+    // With no tool at all the CLI sends an empty list, which the API refuses. This one can list an empty folder.
+    settings["tools"]["core"] = json!(["list_directory"]);
     add_to_requests(&mut settings, &json!({ "toolConfig": { "functionCallingConfig": { "mode": "NONE" } } }));
     settings["model"]["maxSessionTurns"] = 2.into();
     settings["skills"]["enabled"] = false.into();
