@@ -30,7 +30,8 @@ use crate::trace::Request;
 use crate::world::Workspace;
 
 /// Every agent. The first is the default.
-const PROFILES: &[&Profile] = &[&claude::PROFILE, &codex::PROFILE, &gemini::PROFILE, &opencode::PROFILE, &command::PROFILE];
+const PROFILES: &[&Profile] =
+    &[&claude::PROFILE, &codex::PROFILE, &gemini::PROFILE, &opencode::PROFILE, &command::PROFILE];
 
 /// Ends the [`Driver::version`] of an agent that shows its model only the names of skills. So every
 /// record has it, and a resumed batch is held to it.
