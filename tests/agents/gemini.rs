@@ -84,7 +84,7 @@ impl Wire for Gemini {
 }
 
 const PROMPT: &str = "--help me, @work: $(id) `id` and \"a@b.c\"";
-const FOLLOW_UP: &str = "/about time, too";
+const FOLLOW_UP: &str = "/etc/hosts is not to be touched";
 const SYSTEM: &str = "Thank @alice.";
 const INSTRUCTIONS: &str = "Sweep first.";
 
