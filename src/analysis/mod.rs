@@ -26,7 +26,7 @@ pub use self::gate::{GateResult, caught};
 use self::judged::Judged;
 pub use self::outlook::{Earlier, Outlook, Prospects};
 pub use self::scoring::score;
-pub use self::triggers::Triggers;
+pub use self::triggers::{Triggers, summary};
 use crate::fs::Stored;
 use crate::id::{TrialId, sha256, short};
 use crate::plan::{Arm, Change, Plan, criteria};

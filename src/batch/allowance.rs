@@ -63,10 +63,13 @@ impl fmt::Display for Stop {
                 reset.map_or(Ok(()), |time| write!(f, "; it resets at {time}"))
             }
             Stop::Money { spend, counted, cap } => {
-                let unknown = if spend.held_runs > 0 {
-                    ", with each run of unknown cost at its full budget"
-                } else {
-                    ""
+                let unknown = match (spend.stopped_runs, spend.held_runs - spend.stopped_runs) {
+                    (0, 0) => "",
+                    (0, _) => ", with each run of unknown cost at its full budget",
+                    (_, 0) => ", with an estimate for each run that was stopped early",
+                    _ => {
+                        ", with an estimate for each run that was stopped early, and the full budget for any other of unknown cost"
+                    }
                 };
                 write!(
                     f,
@@ -113,7 +116,7 @@ pub struct Allowance {
 impl Allowance {
     /// What is held against the cap, the judge's share included.
     pub fn counted(&self, context: &Context) -> f64 {
-        let runs = self.spend.at_most(context.plan.agent.max_budget_usd);
+        let runs = self.spend.counted(context.plan.agent.max_budget_usd);
         let before = self.spend.judge.map_or(0.0, |judge| judge.counted);
         runs + context.examiner.judge.as_ref().map_or(before, |judge| judge.meter.beside(runs))
     }

@@ -181,7 +181,7 @@ pub async fn run(
                 dispatcher
                     .allowance
                     .spend
-                    .add(record.cost_usd, context.plan.is_metered(Some(&record.trial.arm)));
+                    .add_record(&record, context.plan.is_metered(Some(&record.trial.arm)));
                 progress.note(format_args!("{}: has run, and is kept to be graded", record.trial));
                 Stop::of(&context.examiner).map(Ok)
             }
@@ -201,8 +201,8 @@ pub async fn run(
 
 impl Dispatcher<'_> {
     fn recorded(&mut self, record: &Record) -> Option<Stop> {
-        self.allowance.spend.add(record.cost_usd, self.plan.is_metered(Some(&record.trial.arm)));
-        self.progress.recorded(record, self.queue.needed().saturating_sub(1));
+        self.allowance.spend.add_record(record, self.plan.is_metered(Some(&record.trial.arm)));
+        self.progress.recorded(self.plan, record, self.queue.needed().saturating_sub(1));
         self.queue.record(record);
         if record.outcome >= Outcome::Contaminated {
             return self.lost(&record.trial.arm, record.cause.clone().unwrap_or_default());

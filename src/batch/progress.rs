@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use crate::analysis::summary;
 use crate::console::{self, Board};
 use crate::design::Stopping;
 use crate::id::TrialId;
@@ -36,13 +37,15 @@ impl Shared {
 struct Standing {
     simulated: bool,
     may_stop_early: bool,
+    /// Whether the trials are trigger queries, which go right or wrong and do not pass.
+    of_queries: bool,
     jobs: usize,
     cap: Option<f64>,
     planned: usize,
     recorded: usize,
     arms: Vec<(String, Tally)>,
-    /// What is held against the cap, and whether that takes an unknown cost at its most.
-    counted: (f64, bool),
+    /// What is held against the cap, and the words that say how the true spend stands to it.
+    counted: (f64, &'static str),
     /// `None` is calibration.
     running: BTreeMap<Option<TrialId>, Instant>,
     /// The seconds of all the trials that have ended, and how many they are.
@@ -75,6 +78,7 @@ impl Progress {
         let mut standing = Standing {
             simulated: plan.simulated,
             may_stop_early: plan.design.stopping == Stopping::Early && plan.arms.len() > 1,
+            of_queries: plan.triggers.is_some(),
             jobs: plan.runner.jobs,
             cap: plan.max_total_usd,
             planned: plan.schedule().len(),
@@ -103,14 +107,20 @@ impl Progress {
     /// `halted` is whether nothing more will start.
     pub fn update(&self, counted: f64, spend: Spend, halted: bool) {
         let mut standing = self.standing.get();
-        (standing.counted, standing.halted) = ((counted, spend.unknown_runs > 0), halted);
+        let hedge = match (spend.unknown_runs > spend.held_runs, spend.held_runs > 0) {
+            (false, false) => "",
+            (true, false) => "an unknown amount, and ",
+            (false, true) if spend.stopped_runs == 0 => "at most ",
+            _ => "about ",
+        };
+        (standing.counted, standing.halted) = ((counted, hedge), halted);
         let (done, all) = (standing.recorded, standing.planned);
         drop(standing);
         self.board.iter().for_each(|board| board.fill(done, all));
     }
 
     /// `needed` is how many more are known to be needed. With screening, that can go past what was planned.
-    pub fn recorded(&self, record: &Record, needed: usize) {
+    pub fn recorded(&self, plan: &Plan, record: &Record, needed: usize) {
         let mut standing = self.standing.get();
         standing.count(record);
         standing.planned = standing.planned.max(standing.recorded + needed);
@@ -122,7 +132,11 @@ impl Progress {
         }
         let cost = record.cost_usd.map_or("cost unknown".to_owned(), usd);
         let seconds = record.seconds.map(|seconds| format!(", {seconds:.1} s")).unwrap_or_default();
-        self.note(format_args!("[{done}/{all}] {} ({cost}{seconds}) {}", record.trial, record.summary()));
+        self.note(format_args!(
+            "[{done}/{all}] {} ({cost}{seconds}) {}",
+            record.trial,
+            summary(plan, record)
+        ));
     }
 }
 
@@ -167,10 +181,14 @@ impl Standing {
             .map(|arms| arms.iter().map(tally).collect::<Vec<_>>().join(", "));
         let mut lines = vec![
             format!("{} of {}{label}, {left}", self.recorded, count(self.planned, "trial")),
-            format!("  passed   {}", tallies.collect::<Vec<_>>().join(",\n           ")),
+            format!(
+                "  {:9}{}",
+                if self.of_queries { "right" } else { "passed" },
+                tallies.collect::<Vec<_>>().join(",\n           ")
+            ),
             format!(
                 "  spent    {}{}{}",
-                if self.counted.1 { "at most " } else { "" },
+                self.counted.1,
                 usd(self.counted.0),
                 self.cap.map_or(", with no cap".to_owned(), |cap| format!(" of {}", usd(cap)))
             ),

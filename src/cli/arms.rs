@@ -16,7 +16,7 @@ pub use self::named::{NAME, Named, PluginAt, name, pair, unknown};
 pub use self::refs::{Asked, Ref, WORKING_TREE};
 use self::roster::Roster;
 pub use self::roster::vet_comparisons;
-use self::scope::{Found, Scope};
+use self::scope::{Fallback, Found, Scope};
 pub use self::tell::unloadable;
 use super::Form;
 use super::args::Flags;
@@ -95,16 +95,14 @@ pub fn choose(
     let withheld = Withheld::find(&refs.map(|found| &found.catalog).collect::<Vec<_>>(), suites);
     withheld.warnings.iter().for_each(console::warn);
     let scope = Scope::new(&lead.catalog, &withheld, flags.layout.plugin.as_deref(), changed, tasks)?;
+    let fallback = if flags.triggers.is_some() { Fallback::Alone } else { Fallback::Off };
     let Found { export, base, tasks, tested } = match (changed, sought) {
-        (true, _) => match scope.changed(&bases)? {
+        (true, _) => match scope.changed(&bases, fallback)? {
             Some(found) => found,
             None => return Ok(Chosen::default()),
         },
-        (false, true) if flags.triggers.is_some() => {
-            scope.against_first(&bases, "running the working tree alone")?
-        }
-        (false, true) => scope.against_first(&bases, "comparing the working tree with no plugin (off)")?,
-        (false, false) => scope.against(bases.first())?,
+        (false, true) => scope.against_first(&bases, fallback)?,
+        (false, false) => scope.against(bases.first(), fallback)?,
     };
 
     if let Some(arm) = arms.iter_mut().find(|arm| arm.name == BASE && base.is_none() && first.arm != BASE) {

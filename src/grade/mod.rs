@@ -193,6 +193,8 @@ pub async fn record(
         exit_code: aftermath.ending.exit_code.or(aftermath.ending.signal.map(|signal| -signal)),
         run: RunFacts {
             timed_out: aftermath.ending.cut == Some(Cut::Timeout),
+            stopped_early: plan.triggers.is_some()
+                && matches!(aftermath.ending.cut, Some(Cut::Skill | Cut::Turns)),
             cleanup_confirmed: aftermath.ending.cleanup_confirmed,
             export_changes: aftermath.export_changes.clone(),
             transcripts: aftermath.transcripts.clone(),

@@ -44,7 +44,7 @@ struct State {
 
 impl Meter {
     pub fn new(plan: &Plan, ledger: &Ledger) -> Meter {
-        let runs_usd = ledger.spend(|arm| plan.is_metered(arm)).at_most(plan.agent.max_budget_usd);
+        let runs_usd = ledger.spend(|arm| plan.is_metered(arm)).counted(plan.agent.max_budget_usd);
         Meter {
             own_cap: plan.judge.clone().unwrap_or_default().max_usd,
             total_cap: plan.max_total_usd.unwrap_or(f64::INFINITY),

@@ -19,7 +19,7 @@ pub use self::amend::{Amendment, Change};
 pub use self::arm::{Factor, Instructions};
 pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, criteria};
 pub use self::pairs::Pair;
-pub use self::triggers::{Probe, Triggering, watched};
+pub use self::triggers::{Probe, Triggering, bare_name, watched};
 use crate::design::Design;
 use crate::driver::Agent;
 use crate::export::{Export, Plugin};

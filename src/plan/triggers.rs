@@ -30,7 +30,17 @@ pub fn watched(check: &Check) -> &[String] {
     }
 }
 
+/// A skill's name, without its plugin's.
+pub fn bare_name(name: &str) -> &str {
+    name.split_once(':').map_or(name, |(_, bare)| bare)
+}
+
 impl<'t> Probe<'t> {
+    pub fn of(task: &'t Task) -> impl Iterator<Item = Probe<'t>> {
+        let both = [true, false].map(|should_trigger| Probe { task, should_trigger });
+        both.into_iter().filter(|probe| probe.checks().next().is_some())
+    }
+
     pub fn checks(&self) -> impl Iterator<Item = &'t Check> {
         self.task.checks.iter().filter(|check| check.negated != self.should_trigger)
     }
@@ -38,8 +48,7 @@ impl<'t> Probe<'t> {
 
 impl Plan {
     pub fn probes(&self) -> impl Iterator<Item = Probe<'_>> {
-        let both = |task| [true, false].map(|should_trigger| Probe { task, should_trigger });
-        self.tasks.iter().flat_map(both).filter(|probe| probe.checks().next().is_some())
+        self.tasks.iter().flat_map(Probe::of)
     }
 
     /// Of every arm, the last one's first.

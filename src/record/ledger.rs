@@ -97,6 +97,12 @@ pub struct Spend {
     /// Those among them whose agent would have said, had they ended well.
     #[serde(skip)]
     pub held_runs: usize,
+    /// Those among them that we [stopped early](super::RunFacts::stopped_early).
+    #[serde(skip)]
+    pub stopped_runs: usize,
+    /// The runs that `usd` is of.
+    #[serde(skip)]
+    pub known_runs: usize,
     /// Apart from `usd`. `None` if the judge was never called.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub judge: Option<JudgeSpend>,
@@ -105,8 +111,14 @@ pub struct Spend {
 impl Spend {
     pub fn add(&mut self, cost_usd: Option<f64>, metered: bool) {
         self.usd += cost_usd.unwrap_or(0.0);
+        self.known_runs += usize::from(cost_usd.is_some());
         self.unknown_runs += usize::from(cost_usd.is_none());
         self.held_runs += usize::from(cost_usd.is_none() && metered);
+    }
+
+    pub fn add_record(&mut self, record: &Record, metered: bool) {
+        self.add(record.cost_usd, metered);
+        self.stopped_runs += usize::from(record.cost_usd.is_none() && metered && record.run.stopped_early);
     }
 
     pub fn add_attempt(&mut self, attempt: &Attempt, metered: bool) {
@@ -115,9 +127,19 @@ impl Spend {
         }
     }
 
-    /// What to hold against a cap for the agent: a run of unknown cost may have spent its whole budget.
-    pub fn at_most(&self, max_budget_usd: f64) -> f64 {
-        self.usd + self.held_runs as f64 * max_budget_usd
+    /// An estimate for each of `stopped_runs`. Such a run is only the start of one, but until others have
+    /// ended, the mean is that of calibration, which is a single request.
+    pub fn each_stopped(&self, max_budget_usd: f64) -> f64 {
+        match self.known_runs {
+            0 => max_budget_usd,
+            runs => (2.0 * self.usd / runs as f64).min(max_budget_usd),
+        }
+    }
+
+    /// What to hold against a cap for the agent. Any other run of unknown cost may have spent its whole budget.
+    pub fn counted(&self, max_budget_usd: f64) -> f64 {
+        let stopped = self.stopped_runs as f64 * self.each_stopped(max_budget_usd);
+        self.usd + stopped + (self.held_runs - self.stopped_runs) as f64 * max_budget_usd
     }
 }
 
@@ -140,7 +162,7 @@ impl Ledger {
         self.records
             .iter()
             .chain(&self.owed)
-            .for_each(|record| spend.add(record.cost_usd, is_metered(Some(&record.trial.arm))));
+            .for_each(|record| spend.add_record(record, is_metered(Some(&record.trial.arm))));
         self.attempts
             .iter()
             .for_each(|attempt| spend.add_attempt(attempt, is_metered(attempt.arm.as_deref())));

@@ -147,6 +147,9 @@ pub struct Isolation {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunFacts {
     pub timed_out: bool,
+    /// Whether it is a trigger query that was stopped at its skill, or at its last turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopped_early: bool,
     pub cleanup_confirmed: bool,
     pub export_changes: Vec<String>,
     pub transcripts: Vec<String>,

@@ -4,7 +4,7 @@ use super::escape::escape;
 use super::table::Table;
 use super::trial::about_checks;
 use super::{Results, diagnosis, known, p_value, provenance};
-use crate::analysis::{Figures, Pattern};
+use crate::analysis::{Figures, Pattern, summary};
 use crate::task::Task;
 use crate::text::{one_line, usd};
 
@@ -88,7 +88,7 @@ pub(super) fn flagged_trials(results: &Results) -> Vec<String> {
     for record in flagged.iter().take(MAX_LISTED) {
         let (cause, paths) =
             (record.cause.clone().unwrap_or_default(), one_line(&record.suspect_paths.join(", "), 200));
-        table.row([record.trial.to_string(), record.summary(), cause, paths]);
+        table.row([record.trial.to_string(), summary(&results.plan, record), cause, paths]);
     }
     let more = flagged.len().checked_sub(MAX_LISTED).filter(|&more| more > 0);
     let more = more.map(|more| format!("And {more} more, in `results.json`."));

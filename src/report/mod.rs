@@ -86,8 +86,14 @@ impl Results {
             0 => String::new(),
             runs => format!(", and an unknown amount on {}", count(runs, "run")),
         };
-        let uncounted =
-            if spend.unknown_runs > spend.held_runs { ", and cannot count what is unknown" } else { "" };
+        let uncounted = match spend.stopped_runs {
+            _ if spend.unknown_runs > spend.held_runs => ", and cannot count what is unknown".to_owned(),
+            0 => String::new(),
+            runs => format!(
+                ", and counts an estimate of {} a run for the {runs} stopped early",
+                usd(spend.each_stopped(self.plan.agent.max_budget_usd))
+            ),
+        };
         let cap = self
             .plan
             .max_total_usd

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::table::Table;
 use super::{Results, known};
-use crate::analysis::score;
+use crate::analysis::{score, summary};
 use crate::id::TrialId;
 use crate::plan::{criteria, watched};
 use crate::record::{Mark, Outcome, Record};
@@ -75,8 +75,8 @@ impl Trial<'_> {
         }
     }
 
-    pub(super) fn summary(self) -> String {
-        self.record.map_or_else(str::to_owned, |record| one_line(&record.summary(), 200))
+    pub(super) fn summary(self, results: &Results) -> String {
+        self.record.map_or_else(str::to_owned, |record| one_line(&summary(&results.plan, record), 200))
     }
 
     /// Why it did not pass, veiled, with a line for each cause.
@@ -155,7 +155,7 @@ fn step(lead: &str, step: &Step) -> String {
 impl Told<'_> {
     pub fn text(self, task: &Task, parting: Option<&Parting>, results: &Results) -> String {
         let Told { trial, story } = self;
-        let mut head = vec![format!("{}{}: {}", trial.id, results.label(), trial.summary())];
+        let mut head = vec![format!("{}{}: {}", trial.id, results.label(), trial.summary(results))];
         let facts = Some(trial.facts(task, results)).filter(|facts| !facts.is_empty());
         head.extend(facts.iter().chain(&story.notes).map(|line| hanging("  ", "", line)));
         let prompt = hanging("  > ", "  > ", results.veil.shown(&task.prompt).trim_end());

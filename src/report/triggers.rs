@@ -1,46 +1,24 @@
-//! The findings of a `triggers` batch, in words and tables that every format shares.
+//! The findings of a `triggers` batch, in words that every format shares.
 
+mod tables;
+
+pub(super) use self::tables::tables;
+use self::tables::{MAX_QUERIES, rate};
 use super::escape::escape;
 use super::headline::capital;
 use super::markdown::{bullets, flagged_trials};
-use super::table::Table;
 use super::{Results, grounds, known, p_value, provenance};
 use crate::analysis::Verdict;
-use crate::analysis::triggers::{Loss, Paired, Query, Rate, Rates, Shift, Triggers};
-use crate::plan::{CANDIDATE, watched};
-use crate::stats::{ALPHA, FEWEST_UNITS, reaches};
-use crate::text::{count, inert, one_line, points, some_of, span};
-
-/// The most queries in one table on a terminal. `report.md` has them all.
-const MAX_QUERIES: usize = 12;
+use crate::analysis::triggers::{Loss, Paired, Rates, Shift, Triggers};
+use crate::plan::watched;
+use crate::stats::FEWEST_UNITS;
+use crate::text::{count, inert, points, some_of, span};
 
 pub(super) const LIMITS: [&str; 3] = [
     "A verdict or an interval counts each query once, and speaks of queries like these. Up to 1 verdict in 20 is false when nothing has changed.",
     "A description that was written to fit these very queries will do worse on others.",
     "They hold for this model and this agent, with only this plugin installed. They do not say whether the skill helps once it fires.",
 ];
-
-fn percent(share: f64) -> String {
-    format!("{:.0}%", share * 100.0)
-}
-
-/// `8/9, 89% (57% to 98%)`.
-fn rate(rate: &Rate) -> String {
-    match rate.rate.zip(rate.interval) {
-        _ if rate.queries == 0 => "no query".to_owned(),
-        None => "unknown".to_owned(),
-        Some((share, [low, high])) => {
-            format!(
-                "{}/{}, {} ({} to {})",
-                rate.triggered,
-                rate.of,
-                percent(share),
-                percent(low),
-                percent(high)
-            )
-        }
-    }
-}
 
 /// `+40.0 points (interval +3.0 to +65.0)`.
 fn change(shift: &Shift) -> String {
@@ -66,10 +44,13 @@ fn advice(results: &Results, paired: &Paired) -> &'static str {
             "some of these queries clearly got worse, so read them before you ship it"
         }
         _ if shifts().any(|shift| shift.verdict == Verdict::Better) => match has_errors {
-            true => "one rate is better, but the other slipped, or its errors could hide a slip",
-            false => "one rate is better, but the other slipped, so weigh the queries that changed",
+            true => "one rate is better, but the other slipped too far, or the errors could hide a loss",
+            false => "one rate is better, but the other slipped too far, so weigh the queries that changed",
         },
-        _ if shifts().any(|shift| shift.p_these_queries.is_some_and(|p| reaches(p, ALPHA))) => {
+        _ if shifts().any(|shift| shift.is_clear() && shift.slip.is_some()) => {
+            "some of these queries got worse, so read them before you ship it"
+        }
+        _ if shifts().any(Shift::is_clear) => {
             "these queries clearly gained, but it takes more of them to speak of others"
         }
         _ => "no change was shown",
@@ -91,14 +72,19 @@ pub(super) fn headline(results: &Results, triggers: &Triggers) -> String {
         let arms: Vec<String> = triggers.arms.iter().map(arm).collect();
         return format!("No verdict{notes}: {}; there is no base to compare with.", arms.join("; "));
     };
+    let is_kept = paired.verdict == Verdict::Better && results.plan.noise_warning().is_none();
+    let slip = paired.whole.slip().filter(|_| is_kept).map(|(name, slip)| {
+        format!("{name} slipped by {:.1} points, perhaps by chance, so if you can bear that, ", slip * 100.0)
+    });
     let changes: Vec<String> =
         paired.whole.each().map(|(name, shift)| format!("{} in {name}", change(shift))).collect();
     format!(
-        "{}{notes}: {} against {} is {}; {}.",
+        "{}{notes}: {} against {} is {}; {}{}.",
         capital(paired.verdict.as_str()),
         paired.arm,
         paired.against,
         changes.join(" and "),
+        slip.unwrap_or_default(),
         advice(results, paired)
     )
 }
@@ -115,7 +101,7 @@ pub(super) fn grounds(results: &Results, triggers: &Triggers) -> Vec<String> {
             _ => format!("; p {}, where a verdict needs {level} or less", p_value(shift.p)),
         };
         let these =
-            shift.p_these_queries.filter(|&p| shift.verdict == Verdict::Inconclusive && reaches(p, ALPHA));
+            shift.p_these_queries.filter(|_| shift.verdict == Verdict::Inconclusive && shift.is_clear());
         let these =
             these.map(|p| format!(" On these very queries the change is clear (p {}).", p_value(Some(p))));
         lines.push(format!(
@@ -171,91 +157,6 @@ pub(super) fn warnings(results: &Results, triggers: &Triggers) -> Vec<String> {
         )
     }));
     warnings
-}
-
-fn by_arm(results: &Results, triggers: &Triggers) -> Table {
-    let mut table = Table::new(["arm", "recall", "false fires", "errors"]);
-    for (arm, rates) in results.plan.arms.iter().map(|arm| (&arm.name, &triggers.arms[&arm.name])) {
-        table.row([arm, &rate(&rates.positives), &rate(&rates.negatives), &rates.errors.to_string()]);
-    }
-    table
-}
-
-fn by_skill(results: &Results, triggers: &Triggers) -> Table {
-    let mut table = Table::new(["skill", "arm", "recall", "false fires", "errors", ""]);
-    for (skill, arms) in triggers.skills.iter().filter(|_| triggers.skills.len() > 1) {
-        let shifts = triggers.comparisons.iter().flat_map(|paired| paired.skills[skill].each());
-        let shown = shifts
-            .filter_map(|(name, shift)| Some(format!("{name} {}", shift.verdict.direction()?.as_str())));
-        let shown = shown.collect::<Vec<_>>().join(", ");
-        for (arm, rates) in results.plan.arms.iter().map(|arm| (&arm.name, &arms[&arm.name])) {
-            let remark = if arm == CANDIDATE { &shown } else { "" };
-            table.row([
-                skill,
-                arm,
-                &rate(&rates.positives),
-                &rate(&rates.negatives),
-                &rates.errors.to_string(),
-                remark,
-            ]);
-        }
-    }
-    table
-}
-
-/// How often each query fired in each arm, and who took its misses.
-fn listing(results: &Results, queries: &[&Query], width: usize) -> Table {
-    let arms = || results.plan.arms.iter().map(|arm| arm.name.clone());
-    let mut table =
-        Table::new(["query", "should"].map(String::from).into_iter().chain(arms()).chain(["prompt".into()]));
-    for query in queries {
-        let fired = |arm: String| {
-            let runs = &query.arms[&arm];
-            let taken = runs.taken_by.iter().map(|(skill, n)| format!("{} took {n}", one_line(skill, 60)));
-            let errors = (runs.errors > 0).then(|| count(runs.errors as usize, "error"));
-            let notes: Vec<String> = taken.chain(errors).collect();
-            let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
-            format!("{}/{}{notes}", runs.triggered, runs.of)
-        };
-        let skill = if query.task.starts_with(&format!("{}/", query.skill)) { "" } else { &query.skill };
-        let should = format!("{} {skill}", if query.should_trigger { "fire" } else { "not fire" });
-        let start = [query.task.clone(), should.trim_end().to_owned()];
-        let prompt = one_line(&results.veil.over(&query.prompt), width);
-        table.row(start.into_iter().chain(arms().map(fired)).chain([prompt]));
-    }
-    table
-}
-
-/// The tables that have a row, each after its title. A list of queries has `most` rows, the worst first.
-pub(super) fn tables(results: &Results, triggers: &Triggers, most: usize) -> Vec<(String, Table)> {
-    let (mut changed, mut wrong): (Vec<&Query>, Vec<&Query>) =
-        triggers.queries.iter().partition(|q| q.change.is_some());
-    changed.sort_by(|a, b| a.gain().partial_cmp(&b.gain()).unwrap_or(std::cmp::Ordering::Equal));
-    let amiss = |query: &&Query| -> u32 {
-        query.arms.values().map(|runs| runs.of + runs.errors - runs.right(query.should_trigger).passed).sum()
-    };
-    wrong.retain(|query| amiss(query) > 0);
-    wrong.sort_by_key(|query| std::cmp::Reverse(amiss(query)));
-    let list = |what: &str, queries: Vec<&Query>| {
-        let shown = &queries[..queries.len().min(most)];
-        let cut = if shown.len() < queries.len() {
-            format!(" ({most} of {}; report.md has all)", queries.len())
-        } else {
-            String::new()
-        };
-        let width = if most == MAX_QUERIES { 60 } else { 200 };
-        (format!("{what}{cut}"), listing(results, shown, width))
-    };
-    let others = if changed.is_empty() { "Queries" } else { "Other queries" };
-    let mut tables = vec![
-        ("Runs that fired, with 95% intervals".to_owned(), by_arm(results, triggers)),
-        ("By skill".to_owned(), by_skill(results, triggers)),
-        list("Queries that changed, some perhaps by chance", changed),
-        list(&format!("{others} with a miss, a false fire or an error"), wrong),
-        ("Errors and retries".to_owned(), Table::of_invalid_runs(results)),
-    ];
-    tables.retain(|(_, table)| !table.is_empty());
-    tables.into_iter().map(|(title, table)| (title + results.label(), table)).collect()
 }
 
 pub(super) fn text(results: &Results, triggers: &Triggers) -> String {

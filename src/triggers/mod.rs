@@ -8,7 +8,7 @@ use crate::analysis::Triggers;
 use crate::design::Gate;
 use crate::error::{Result, refuse};
 use crate::export::{Export, Skill, spelled};
-use crate::plan::{Arm, BASE, CANDIDATE, Plan, Triggering, watched};
+use crate::plan::{Arm, BASE, CANDIDATE, Plan, Triggering, bare_name, watched};
 use crate::stats::FEWEST_UNITS;
 use crate::task::{Rule, RunRule, Scoring, Sourced, Task};
 use crate::text::{nearest, one_line, some_of};
@@ -63,7 +63,7 @@ fn names(named: &[String], skills: &[&Skill], forbidden: bool) -> Result<Vec<Str
             some_of(&all)
         ));
     }
-    let bare = named.iter().map(|name| name.split_once(':').map_or(&**name, |(_, bare)| bare));
+    let bare = named.iter().map(|name| bare_name(name));
     let named: Vec<&str> = if named.is_empty() { all.clone() } else { bare.collect() };
     if !skills.iter().any(|skill| named.iter().any(|name| skill.is_named(name))) {
         let name = named.first().copied().unwrap_or_default();

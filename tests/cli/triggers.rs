@@ -54,6 +54,8 @@ fn a_better_description_is_better_in_every_report() {
     let ran = triggers(&lab, "--samples 1 --gate better --gate no-regression --json").exits(0);
     let found = ran.json();
     assert!(!ran.stderr.contains("same descriptions"));
+    let said = |end: &str| ran.stderr.lines().filter(|line| line.ends_with(end)).count();
+    assert_eq!([") fired", ") did not fire (a miss)", ") did not fire"].map(said), [6, 6, 2]);
     assert_eq!(counts(&found["arms"]["base"]), json!([0, 6, 0, 1, 0]));
     assert_eq!(counts(&found["arms"]["candidate"]), json!([6, 6, 0, 1, 0]));
     let paired = &found["comparisons"][0];
@@ -77,6 +79,7 @@ fn a_better_description_is_better_in_every_report() {
     assert_eq!(lab.bare("batches --json").finish().json()["batches"][0]["verdict"], "better");
     lab.bare("show habits/trigger-1/base/1")
         .finish()
+        .prints("base/1: did not fire (a miss)")
         .prints("habits should fire -- invoked tidy:habits-extra");
 
     // The same command runs nothing more, and a relabelled query needs no agent.
@@ -128,7 +131,8 @@ fn an_error_is_never_a_run_that_did_not_fire() {
     ];
     let lab = lab(&[], &cases.map(|(steps, _)| steps));
     // The last fails before it acts, and so is left to be run again.
-    let found = triggers(&lab, "--samples 1 --jobs 1 --json").exits(3).json();
+    let found =
+        triggers(&lab, "--samples 1 --jobs 1 --json").exits(3).says(") error, limit: agent_crashed").json();
     for (index, (steps, wanted)) in cases.into_iter().enumerate() {
         let runs = &found["queries"][index]["arms"]["candidate"];
         assert_eq!(json!([runs["triggered"], runs["of"], runs["errors"]]), json!(wanted), "{steps}");
@@ -151,6 +155,47 @@ fn a_run_stops_at_its_skill_and_a_timeout_is_an_error() {
 }
 
 #[test]
+fn a_small_slip_is_named_beside_a_better_verdict() {
+    let should = [1, 2, 3, 4, 5, 6].map(|n| format!("fits mop #{n}"));
+    let should_not =
+        Vec::from_iter((0..11).map(|n| if n == 0 { "fits mop".into() } else { format!("true #{n}") }));
+    let lab =
+        lab(&should.each_ref().map(String::as_str), &Vec::from_iter(should_not.iter().map(String::as_str)));
+    describe(&lab, "habits", "sweep mop");
+    triggers(&lab, "--samples 1 --gate better").exits(0).prints("false fires slipped by 9.1 points");
+    // A gain and a slip that are each clear, though neither is after the correction.
+    triggers(&lab, "--tasks habits/trigger-1,habits/trigger-7").exits(0).prints("these queries got worse");
+}
+
+#[test]
+fn a_stopped_run_with_no_cost_is_held_at_an_estimate() {
+    // It gives its usage only at its end. Calibration costs $0.25.
+    let harness = r#"prompt=$(cat)
+echo '{"type": "start", "model": "m", "skills": ['"$([[ $prompt == *greeting* ]] || echo '"habits", "habits-extra"')"']}'
+[[ $prompt == *greeting* ]] || { eval "$prompt"; exec sleep 600; }
+echo '{"type": "usage", "input_tokens": 250000, "output_tokens": 0}'; echo '{"type": "result", "reply": "Hello."}'"#;
+    let fire = r#"echo '{"type": "skill", "name": "habits"}'"#;
+    let lab = lab(&[fire], &[r#"for n in 1 2; do echo '{"type": "tool", "name": "Read"}'; done"#]);
+    lab.script("harness", harness);
+    let agent = "--agent command --agent-command ../harness --price 1,1 --sandbox none";
+    let run = |args: &str| lab.bare(&format!("triggers {agent} --max-turns 1 --jobs 1 {args}")).finish();
+    run("--max-total-usd 2")
+        .exits(3)
+        .says("$2.25 spent, with an estimate for each run that was stopped early")
+        .prints("unknown amount on 4 runs. The cap is $2.00, and counts an estimate of $0.50 a run for the 4 stopped");
+    run("--max-total-usd 3").exits(0).prints("3/3").prints("0/3");
+}
+
+#[test]
+fn with_no_plugin_in_the_base_it_never_offers_the_off_arm() {
+    let lab = lab(&["fits sweep"], &[]);
+    lab.sh("git tag empty $(git commit-tree -m empty $(git mktree </dev/null))");
+    let refused = triggers(&lab, "--base empty").exits(2).says("leave out --base");
+    let alone = triggers(&lab, "--base empty --changed --dry-run").exits(0).says(" alone: ");
+    assert!(!refused.stderr.contains("--arms") && !alone.stderr.contains("(off)"));
+}
+
+#[test]
 fn a_routing_set_is_reported_by_skill_and_a_loss_fails_the_gate() {
     let lab = lab(&[], &[]);
     lab.sh(&format!("rm ../{SET}"));
@@ -163,6 +208,7 @@ fn a_routing_set_is_reported_by_skill_and_a_loss_fails_the_gate() {
     lab.write("repo/evals/triggers.json", cases.to_string());
     describe(&lab, "habits", "sweep dust polish");
     let ran = triggers(&lab, "--samples 3 --gate no-regression --json").exits(4);
+    let ran = ran.says("habits-extra did not fire (a miss); habits fired (a false fire)");
     let found = ran.json();
     let candidate = |skill: &str| counts(&found["skills"][skill]["candidate"]);
     assert_eq!(

@@ -14,7 +14,7 @@ use super::{Analysis, GateResult, Trials, Verdict};
 use crate::decision::{Direction, Ruling};
 use crate::design::Gate;
 use crate::id::TrialId;
-use crate::plan::{BASE, CANDIDATE, Plan, Probe, watched};
+use crate::plan::{BASE, CANDIDATE, Plan, Probe, bare_name, watched};
 use crate::record::{Ledger, Record, Spend, fired};
 use crate::stats::{Tally, clustered_interval};
 use crate::text::some_of;
@@ -82,6 +82,27 @@ fn triggered(probe: &Probe, record: Option<&Record>) -> Option<bool> {
     Some(if probe.should_trigger { !fires.contains(&false) } else { fires.contains(&true) })
 }
 
+/// A trial's result in a few words. That of a trigger query says whether the skill fired.
+pub fn summary(plan: &Plan, record: &Record) -> String {
+    let Some(task) = plan.triggers.as_ref().and_then(|_| plan.task(&record.trial.task)) else {
+        return record.summary();
+    };
+    let probes: Vec<Probe> = Probe::of(task).collect();
+    let said = |probe: &Probe| {
+        let what = match (triggered(probe, Some(record))?, probe.should_trigger) {
+            (true, true) => "fired",
+            (true, false) => "fired (a false fire)",
+            (false, true) => "did not fire (a miss)",
+            (false, false) => "did not fire",
+        };
+        Some(if probes.len() > 1 { format!("{} {what}", plan.subject(probe)) } else { what.to_owned() })
+    };
+    match probes.iter().map(said).collect::<Option<Vec<_>>>() {
+        Some(said) => said.join("; "),
+        None => format!("error, {}", record.summary()),
+    }
+}
+
 impl Runs {
     fn of<'r>(probe: &Probe, trials: impl Iterator<Item = &'r Ran<'r>>) -> Runs {
         let mut runs = Runs::default();
@@ -94,7 +115,7 @@ impl Runs {
             runs.triggered += u32::from(triggered);
             let missed = record.filter(|_| probe.should_trigger && !triggered);
             let names = missed.into_iter().flat_map(|record| &record.skills_invoked);
-            let mut names = names.map(|name| name.split_once(':').map_or(&**name, |(_, bare)| bare));
+            let mut names = names.map(|name| bare_name(name));
             if let Some(other) = names.find(|name| !probe.checks().flat_map(watched).any(|own| own == name)) {
                 *runs.taken_by.entry(other.to_owned()).or_default() += 1;
             }

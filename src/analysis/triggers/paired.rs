@@ -60,6 +60,11 @@ impl Set<'_> {
         self.0.iter().map(|unit| unit.lead(claim)).collect()
     }
 
+    /// The same, as shares of each query's runs.
+    fn gains(&self, claim: Direction) -> Vec<f64> {
+        self.0.iter().map(|unit| unit.lead(claim) as f64 / f64::from(unit.rounds)).collect()
+    }
+
     /// Whether it leans towards `claim`, with each error counted against `filled`.
     fn leans(&self, claim: Direction, filled: Direction) -> bool {
         self.leads(filled).iter().sum::<i64>() as f64 * claim.sign() > 0.0
@@ -68,6 +73,14 @@ impl Set<'_> {
     /// The way that it leans, whatever its errors would have been.
     fn leaning(&self) -> Option<Direction> {
         Direction::BOTH.into_iter().find(|&claim| self.leans(claim, claim))
+    }
+
+    /// Whether it may have got worse by [`SLIP_MARGIN`], or by less but clearly, were its errors to go that way.
+    fn may_have_fallen(&self) -> bool {
+        let worst = Direction::Better;
+        let gain = mean(self.gains(worst)).unwrap_or_default();
+        gain < BESIDE_ZERO - SLIP_MARGIN
+            || self.leans(Direction::Worse, worst) && reaches(self.within(worst).p_mid(), ALPHA)
     }
 
     /// A set in which too few queries moved can give no verdict, and so takes no share of the error.
@@ -85,8 +98,7 @@ impl Set<'_> {
     /// The end of the interval that is least kind to `claim`. Two made-up queries, one won outright and one
     /// lost, keep a few that agree from seeming certain (Bonett and Price, 2012).
     fn bound(&self, claim: Direction, level: f64) -> f64 {
-        let gains = self.0.iter().map(|unit| unit.lead(claim) as f64 / f64::from(unit.rounds));
-        let gains: Vec<f64> = gains.chain([1.0, -1.0]).collect();
+        let gains = [self.gains(claim), vec![1.0, -1.0]].concat();
         let centre = mean(gains.iter().copied()).unwrap_or_default();
         let error = gains.iter().map(|gain| (gain - centre).powi(2)).sum::<f64>().sqrt() / gains.len() as f64;
         (centre - claim.sign() * normal::quantile(1.0 - level / 2.0) * error).clamp(-1.0, 1.0)
@@ -102,6 +114,7 @@ impl Set<'_> {
             verdict: Verdict::Incomplete,
             // Adding 0 turns -0 into 0.
             difference: gain.map(|gain| gain * sign + 0.0),
+            slip: gain.map(|gain| -gain).filter(|slip| *slip > BESIDE_ZERO),
             interval: None,
             p: None,
             level,
@@ -132,6 +145,9 @@ impl Set<'_> {
 }
 
 const BESIDE_ZERO: f64 = 1e-6;
+/// A rate must slip by less than this for a gain in the other to be `better`. It leaves room for a stray
+/// run or two, and none for one query in ten that always goes wrong.
+const SLIP_MARGIN: f64 = 0.1;
 
 /// How one rate changed.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -139,6 +155,9 @@ pub struct Shift {
     pub verdict: Verdict,
     /// The rate of firing in candidate less that in base, as a mean over queries.
     pub difference: Option<f64>,
+    /// Its size, if it is the wrong way.
+    #[serde(skip)]
+    pub slip: Option<f64>,
     pub interval: Option<[f64; 2]>,
     /// A verdict needs it to be `level` or less.
     pub p: Option<f64>,
@@ -149,6 +168,13 @@ pub struct Shift {
     /// How many of them moved each way.
     pub better: usize,
     pub worse: usize,
+}
+
+impl Shift {
+    /// Whether it changed on these very queries, before any correction.
+    pub fn is_clear(&self) -> bool {
+        self.p_these_queries.is_some_and(|p| reaches(p, ALPHA))
+    }
 }
 
 /// Each is `None` if there is no query of its kind.
@@ -163,6 +189,11 @@ impl Shifts {
     pub fn each(&self) -> impl Iterator<Item = (&'static str, &Shift)> {
         let both = [("recall", &self.recall), ("false fires", &self.false_fires)];
         both.into_iter().filter_map(|(name, shift)| Some((name, shift.as_ref()?)))
+    }
+
+    /// A rate that moved the wrong way, and by how much.
+    pub fn slip(&self) -> Option<(&'static str, f64)> {
+        self.each().find_map(|(name, shift)| Some((name, shift.slip?)))
     }
 }
 
@@ -239,12 +270,13 @@ impl Paired {
         let searched = if each.len() > 1 { &groups } else { all };
         let (whole, shown) = (judge(all, complete)[0], losses(searched, Direction::Worse));
         let has = |verdict| whole.each().any(|(_, shift)| shift.verdict == verdict);
-        // A description can always buy one rate with the other, so any step back stands in the way.
-        let slips = all[0].1.iter().any(|set| set.leans(Direction::Worse, Direction::Better));
+        let may_have_lost = !losses(searched, Direction::Better).is_empty();
+        // A description can always buy one rate with the other.
+        let may_have_paid = may_have_lost || !shown.is_empty() || all[0].1.iter().any(Set::may_have_fallen);
         let verdict = match () {
             () if has(Verdict::Worse) => Verdict::Worse,
             () if has(Verdict::Incomplete) => Verdict::Incomplete,
-            () if has(Verdict::Better) && !slips && shown.is_empty() => Verdict::Better,
+            () if has(Verdict::Better) && !may_have_paid => Verdict::Better,
             () => Verdict::Inconclusive,
         };
         let names = each.iter().map(|(skill, _)| skill.unwrap_or_default().to_owned());
@@ -256,8 +288,7 @@ impl Paired {
             whole,
             skills: names.zip(judge(each, complete)).collect(),
             losses: if complete { shown } else { Vec::new() },
-            may_hide_loss: units.iter().any(|unit| unit.sides.gain().is_none())
-                || !losses(searched, Direction::Better).is_empty(),
+            may_hide_loss: units.iter().any(|unit| unit.sides.gain().is_none()) || may_have_lost,
         }
     }
 

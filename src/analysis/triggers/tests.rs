@@ -30,14 +30,26 @@ fn four_queries_give_no_verdict_however_often_they_run() {
 }
 
 #[test]
-fn a_gain_is_not_better_if_it_may_have_cost_a_false_fire() {
+fn a_gain_is_better_beside_a_small_slip_and_no_other() {
     let with =
         |negative| paired(&[queries(6, true, WON), queries(5, false, KEPT), queries(1, false, negative)]);
     assert_eq!(with(KEPT).verdict, Verdict::Better);
-    // One false fire, then one error in its place.
-    assert_eq!(with([(2, 3), (3, 3)]).verdict, Verdict::Inconclusive);
-    assert_eq!(with([(2, 2), (3, 3)]).verdict, Verdict::Inconclusive);
-    assert_eq!(with([(3, 3), (2, 2)]).verdict, Verdict::Better);
+    // One false fire in 18 runs, then two, then errors in their place.
+    let slipped = with([(2, 3), (3, 3)]);
+    let slip = slipped.whole.slip().map(|(name, slip)| (name, (slip * 18.0).round()));
+    assert_eq!(
+        (slipped.verdict, slip, with(KEPT).whole.slip()),
+        (Verdict::Better, Some(("false fires", 1.0)), None)
+    );
+    assert_eq!(with([(1, 3), (3, 3)]).verdict, Verdict::Inconclusive);
+    assert_eq!(with([(1, 1), (3, 3)]).verdict, Verdict::Inconclusive);
+    assert_eq!(with([(3, 3), (1, 1)]).verdict, Verdict::Better);
+    // Just at the margin, and then well within it but clear.
+    for (kept, lost, sides) in [(7, 3, [(2, 3), (3, 3)]), (99, 1, LOST)] {
+        let lost = queries(lost, false, sides).into_iter().map(|unit| Unit { skill: "b", ..unit }).collect();
+        let found = paired(&[queries(9, true, WON), queries(kept, false, KEPT), lost]);
+        assert_eq!((found.verdict, found.losses.len()), (Verdict::Inconclusive, 0));
+    }
     let greedy = paired(&[queries(7, true, WON), queries(7, false, LOST)]);
     let verdicts: Vec<_> =
         greedy.whole.each().map(|(_, shift)| (shift.verdict, shift.difference, shift.level)).collect();
@@ -63,6 +75,10 @@ fn one_skill_that_dies_does_not_hide_behind_another_that_gains() {
     assert_eq!(found.whole.recall.map(|shift| shift.verdict), Some(Verdict::Better));
     assert_eq!((found.verdict, found.no_regression()), (Verdict::Inconclusive, Ruling::NotMet));
     assert_eq!(found.losses.iter().map(Loss::to_string).collect::<Vec<_>>(), ["the recall of b"]);
+    let unseen =
+        queries(2, true, [(0, 0), (3, 3)]).into_iter().map(|unit| Unit { skill: "b", ..unit }).collect();
+    let found = paired(&[queries(20, true, WON), unseen]);
+    assert_eq!((found.verdict, found.no_regression()), (Verdict::Inconclusive, Ruling::Undecided));
 }
 
 proptest! {
@@ -135,22 +151,28 @@ fn false_trigger_verdicts_stay_rare() {
     let others: Chances = |rng, _| [steady(rng, 0.6), steady(rng, 0.6)];
     let gain: Chances = |rng, positive| if positive { [0.95, steady(rng, 1.0 / 3.0)] } else { [1.0; 2] };
     let noisy: Chances = |rng, positive| if positive { [0.95, steady(rng, 1.0 / 3.0)] } else { [0.95; 2] };
+    let greedy: Chances = |rng, positive| if positive { [0.95, steady(rng, 1.0 / 3.0)] } else { [0.8, 0.95] };
+    let greedier: Chances =
+        |rng, positive| if positive { [0.95, steady(rng, 1.0 / 3.0)] } else { [0.65, 0.95] };
     let loss: Chances = |rng, positive| if positive { [steady(rng, 2.0 / 3.0), 0.95] } else { [0.95; 2] };
     println!("scenario, queries of each kind: better, worse, no-regression not met, interval misses (%)");
-    for (name, chances, lost, truth) in [
-        ("no change, every run a coin", coin, 0.0, 0.0),
-        ("no change, steady queries", same, 0.0, 0.0),
-        ("no change, 30% of the candidate's wrong runs are errors", coin, 0.3, 0.0),
-        ("as good, but on other queries", others, 0.0, 0.0),
-        ("recall 35% to 95%, no false fires", gain, 0.0, 0.6),
-        ("recall 35% to 95%, 5% false fires in both", noisy, 0.0, 0.6),
-        ("recall 95% to 65%", loss, 0.0, -0.3),
+    // The last is how often it may be `better`, with 30 of each kind.
+    for (name, chances, lost, truth, wanted) in [
+        ("no change, every run a coin", coin, 0.0, 0.0, 0.0..=5.0),
+        ("no change, steady queries", same, 0.0, 0.0, 0.0..=5.0),
+        ("no change, 30% of the candidate's wrong runs are errors", coin, 0.3, 0.0, 0.0..=5.0),
+        ("as good, but on other queries", others, 0.0, 0.0, 0.0..=5.0),
+        ("recall 35% to 95%, no false fires", gain, 0.0, 0.6, 95.0..=100.0),
+        ("recall 35% to 95%, 5% false fires in both", noisy, 0.0, 0.6, 90.0..=100.0),
+        ("recall 35% to 95%, false fires 5% to 20%", greedy, 0.0, 0.6, 0.0..=15.0),
+        ("recall 35% to 95%, false fires 5% to 35%", greedier, 0.0, 0.6, 0.0..=1.0),
+        ("recall 95% to 65%", loss, 0.0, -0.3, 0.0..=0.0),
     ] {
         for each_kind in [10, 30] {
             let figures @ [better, worse, not_met, misses] = simulate(each_kind, chances, lost, truth);
             println!("{name}, {each_kind}: {figures:.1?}");
             assert!(misses <= 7.0 && (truth != 0.0 || better + worse <= 5.0), "{name}: {figures:?}");
-            assert!(each_kind < 30 || (truth <= 0.0 || better > 50.0) && (truth >= 0.0 || not_met > 80.0));
+            assert!(each_kind < 30 || wanted.contains(&better) && (truth >= 0.0 || not_met > 80.0));
         }
     }
 }

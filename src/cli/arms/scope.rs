@@ -29,6 +29,14 @@ pub struct Found<'r> {
     pub tested: Tested,
 }
 
+/// What a batch does for want of a base.
+#[derive(Clone, Copy)]
+pub enum Fallback {
+    Off,
+    /// For trigger queries, which cannot fire with no plugin.
+    Alone,
+}
+
 /// The plugins that an export was made from.
 pub struct Tested {
     plugins: Vec<Layout>,
@@ -124,7 +132,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Against the ref that the user named, if any.
-    pub fn against(self, base: Option<&Ref>) -> Result<Found<'_>> {
+    pub fn against(self, base: Option<&Ref>, fallback: Fallback) -> Result<Found<'_>> {
         let export = self.export(&self.plugins[0])?;
         let Some(base) = base else { return Ok(self.found(export, None)) };
         match self.earlier(base, &self.plugins[0])? {
@@ -137,15 +145,20 @@ impl<'a> Scope<'a> {
                 export.plugin.name
             ),
             None => refuse!(
-                "{} has no plugin or skill that matches {}, so the base arm would have no skill; to compare with no plugin, use --arms off,candidate",
+                "{} has no plugin or skill that matches {}, so the base arm would have no skill; {}",
                 base.label(),
-                tell::title(&self.plugins[0], self.narrow)
+                tell::title(&self.plugins[0], self.narrow),
+                match fallback {
+                    Fallback::Off => "to compare with no plugin, use --arms off,candidate",
+                    Fallback::Alone =>
+                        "name a ref that has it, or to run the candidate alone, leave out --base",
+                }
             ),
         }
     }
 
-    /// Against the first of `bases` that differs, or else against none, which `otherwise` puts in words.
-    pub fn against_first<'r>(self, bases: &'r [Ref], otherwise: &str) -> Result<Found<'r>> {
+    /// Against the first of `bases` that differs, or else against none.
+    pub fn against_first(self, bases: &[Ref], fallback: Fallback) -> Result<Found<'_>> {
         let plugin = &self.plugins[0];
         let export = self.export(plugin)?;
         let mut same = Vec::new();
@@ -169,6 +182,10 @@ impl<'a> Scope<'a> {
             same.push(label);
             why = format!("its export is the same as that of {}", same.join(" and of "));
         }
+        let otherwise = match fallback {
+            Fallback::Off => "comparing the working tree with no plugin (off)",
+            Fallback::Alone => "running the working tree alone",
+        };
         console::note(format_args!("{otherwise}: {why}; --base REF names a base"));
         Ok(self.found(export, None))
     }

@@ -60,7 +60,7 @@ pub async fn money_and_room(
         };
         let spend = results.map(|results| results.analysis.spend).unwrap_or_default();
         let by_judge = spend.judge.map_or(0.0, |judge| judge.counted);
-        money(flags, batch, to_do, [spend.at_most(batch.plan.agent.max_budget_usd), by_judge], findings);
+        money(flags, batch, to_do, [spend.counted(batch.plan.agent.max_budget_usd), by_judge], findings);
     }
     let Some(store) = &setup.store else { return Ok(()) };
     room(store, to_do.unwrap_or(0), findings)?;

@@ -64,7 +64,7 @@ pub(super) fn of(results: &Results, trials: &[Trial], stories: &[Option<Story>])
         let other = trial.record.ok().and_then(|record| contenders[&*task.id].counterpart(record, keys));
         json!({
             "task": number, "name": shown(results, &format!("{}/{}", trial.id.arm, trial.id.sample)),
-            "state": trial.state(), "summary": shown(results, &trial.summary()),
+            "state": trial.state(), "summary": shown(results, &trial.summary(results)),
             "facts": shown(results, &trial.facts(task, results)),
             "other": other.and_then(place), "story": told(index).map(story),
         })

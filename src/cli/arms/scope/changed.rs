@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Found, Ref, Scope, tell};
+use super::{Fallback, Found, Ref, Scope, tell};
 use crate::console;
 use crate::error::{Result, refuse};
 use crate::export::{Changes, Export, Layout, Subject, combine, shown};
@@ -13,7 +13,7 @@ use crate::text::{count, some_of};
 
 impl Scope<'_> {
     /// Only what differs from the first of `bases` whose differences select a task. `None` if none do.
-    pub fn changed(mut self, bases: &[Ref]) -> Result<Option<Found<'_>>> {
+    pub fn changed(mut self, bases: &[Ref], fallback: Fallback) -> Result<Option<Found<'_>>> {
         let exports = self.plugins.iter().map(|plugin| self.export(plugin)).collect::<Result<Vec<_>>>()?;
         // With no commit, all is new.
         let bases: Vec<Option<&Ref>> =
@@ -88,9 +88,11 @@ impl Scope<'_> {
                     (combine(&self.catalog.tree, &later)?, base.transpose()?)
                 }
             };
-            console::note(match base {
-                Some(_) => format!("comparing {} with {label}", self.catalog.tree.label),
-                None => format!("comparing with no plugin (off): what the tasks test is new since {label}"),
+            let why = format!("what the tasks test is new since {label}");
+            console::note(match (&base, fallback) {
+                (Some(_), _) => format!("comparing {} with {label}", self.catalog.tree.label),
+                (None, Fallback::Off) => format!("comparing with no plugin (off): {why}"),
+                (None, Fallback::Alone) => format!("running {} alone: {why}", self.catalog.tree.label),
             });
             self.plugins = differing.iter().map(|(plugin, ..)| (*plugin).clone()).collect();
             return Ok(Some(self.found(export, base)));
