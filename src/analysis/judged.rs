@@ -214,7 +214,18 @@ impl<'a> Judged<'a> {
         let rates = rates_seen(self.plan, headline);
         let toward = if protocol.room(&rates, Direction::Better) >= USUAL_GAIN { 1.0 } else { -1.0 };
         Some(MoreRounds {
-            usd_per_round: mean(records.iter().filter_map(|record| record.cost_usd)).map(|cost| cost * runs),
+            usd_per_round: mean(records.iter().filter_map(|record| record.cost_usd))
+                .map(|cost| cost * runs)
+                .filter(|_| {
+                    // One arm's cost says nothing of another agent's.
+                    let has_cost = |arm: &str| {
+                        records.iter().any(|record| record.trial.arm == arm && record.cost_usd.is_some())
+                    };
+                    self.plan
+                        .arms
+                        .iter()
+                        .all(|arm| arm.agent.is_none() && self.plan.agent.is_metered() || has_cost(&arm.name))
+                }),
             to_confirm: protocol.rounds_to_confirm(&decision.look, decision.index, MOST_SUGGESTED),
             for_20_points: protocol.rounds_to_find(&rates, toward * USUAL_GAIN, MAX_SAMPLES),
             new_batch,

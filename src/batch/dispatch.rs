@@ -110,7 +110,8 @@ pub async fn calibrate(
                 return Ok(Err(Stop::Service { fault, cause: cause_of(&setback) }));
             }
             (Next::GiveUp, None) if !kind.has(Feature::Canary) => refuse!(
-                "the agent failed on a plain greeting, so no trial was started: {}\nIts output is under {}",
+                "the agent failed on a plain greeting, so no trial was started: {}\n\
+                 If it needs a file that the sandbox hides, add --allow-read, and for a variable, --pass-env. Its output is under {}",
                 cause_of(&setback),
                 folder.path().display()
             ),

@@ -10,6 +10,7 @@ use crate::error::{Result, refuse};
 use crate::fs;
 
 const DEFAULT_BUDGET_USD: f64 = 3.0;
+const SCRIPTS: [&str; 7] = ["py", "js", "mjs", "cjs", "ts", "rb", "sh"];
 
 pub fn kinds() -> impl TypedValueParser<Value = Kind> {
     let names = PossibleValuesParser::new(Kind::all().map(|kind| kind.profile().name));
@@ -44,6 +45,10 @@ pub fn command(text: &str, folder: &Path) -> Result<Vec<String>> {
     };
     let placed = |(index, word): (usize, String)| {
         let path = folder.join(&word);
+        let is_script = path.extension().is_some_and(|ending| SCRIPTS.iter().any(|known| ending == *known));
+        if index == 1 && is_script && !word.starts_with('-') && !path.exists() {
+            refuse!("--agent-command: there is no file {word}; correct its path");
+        }
         // As in a shell, a bare name in the first place is looked for on PATH.
         if !path.is_file() || index == 0 && !word.contains('/') {
             return Ok(word);

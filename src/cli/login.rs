@@ -70,6 +70,12 @@ async fn offer(kind: Kind, interrupts: &Interrupts) -> Result<bool> {
 pub async fn connect(plan: &Plan, agent: &Agent, payer: Payer, host: &Host) -> Result<Box<dyn Driver>> {
     let driver =
         (agent.kind.connect)(Wanted { agent, command: &plan.command_of(agent), payer, host }).await?;
+    let secrets = driver.secrets();
+    if agent.command.iter().any(|word| secrets.redact(word) != *word) {
+        refuse!(
+            "--agent-command holds a credential, and would be stored in the batch; give it in a variable, with --pass-env"
+        );
+    }
     let judge = plan.judge_in_use().filter(|judge| judge.url.is_none()).map(|judge| judge.model);
     for served in plan.agents().into_iter().filter(|other| other.shares_driver_with(agent)) {
         driver.vet(served, judge.as_deref().filter(|_| *served == plan.agent))?;
@@ -84,6 +90,12 @@ pub async fn connect_all(plan: &Plan, form: Form, mut consent: Consent, host: &H
     for agent in plan.agents() {
         if drivers.of(agent).is_ok() {
             continue;
+        }
+        if !plan.arms.iter().any(|arm| plan.agent_of(Some(&arm.name)).kind == agent.kind) {
+            console::note(format_args!(
+                "{} runs no arm, but is needed as the judge; --agent or --judge-url names another",
+                agent.kind.title
+            ));
         }
         let payer = choose(agent, form, consent, &host.interrupts).await?;
         consent.used_before |= payer == Payer::Stored;

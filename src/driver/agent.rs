@@ -49,6 +49,14 @@ impl Agent {
         self.kind.has(Feature::OwnBudget) || self.kind.has(Feature::RunningUsage) && !self.is_costless()
     }
 
+    /// The command that would show its model the skills' descriptions, if this one does not.
+    pub fn hides_descriptions(&self) -> Option<String> {
+        let arguments = self.kind.to_show_descriptions?;
+        let setting = arguments.rsplit(' ').next()?;
+        let shown = self.command.iter().any(|word| word.contains(setting));
+        (!shown).then(|| format!("{} {arguments}", self.kind.program.unwrap_or_default()))
+    }
+
     /// The command, where it is what tells one agent from another and not just where one is installed.
     pub fn identity(&self) -> Option<&[String]> {
         self.kind.program.is_none().then_some(&self.command)

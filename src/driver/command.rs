@@ -24,6 +24,8 @@ pub const PROFILE: Profile = Profile {
     signature: "",
     tested_version: None,
     default_model: Some(ANY_MODEL),
+    full_name_prefix: None,
+    to_show_descriptions: None,
     judge_model: None,
     efforts: None,
     tools: None,
@@ -141,6 +143,7 @@ enum Line {
 
 #[derive(Default)]
 struct Events {
+    started: bool,
     calls: u64,
     /// `None` until the first `usage`.
     spent: Option<Spent>,
@@ -167,8 +170,17 @@ impl Decoder for Events {
     fn decode(&mut self, line: &[u8]) -> Vec<Event> {
         let event = match json::event(line) {
             Ok(event) => event,
-            Err(damage) => return vec![*damage],
+            Err(damage) if matches!(*damage, Event::Oversized) => return vec![*damage],
+            // A library may print a banner.
+            Err(_) if !self.started && !line.trim_ascii().starts_with(b"{") => return Vec::new(),
+            Err(_) => {
+                let line = one_line(&String::from_utf8_lossy(line), 100);
+                return vec![Event::Invalid(format!(
+                    "{line:?}; print one JSON object to a line, and log to stderr"
+                ))];
+            }
         };
+        self.started = true;
         let fate = |failed| if failed { Fate::Failed } else { Fate::Succeeded };
         match Line::deserialize(&event) {
             Ok(Line::Start { model, skills }) => vec![Event::Started(Session::of_skills(model, skills))],
@@ -189,13 +201,24 @@ impl Decoder for Events {
             Ok(Line::Usage { cost_usd: Some(..0.0), .. }) => {
                 vec![Event::Invalid("a negative cost".to_owned())]
             }
+            Ok(Line::Usage { input_tokens, output_tokens, cost_usd: None, .. })
+                if input_tokens.is_none() || output_tokens.is_none() =>
+            {
+                vec![Event::Invalid(
+                    "a `usage` needs `cost_usd`, or `input_tokens` and `output_tokens`".to_owned(),
+                )]
+            }
             Ok(Line::Usage { input_tokens, output_tokens, cached_tokens, cost_usd }) => {
                 let tokens =
                     |(input, output)| Tokens { input, output, cache_read: cached_tokens, cache_write: None };
                 let more = Spent { cost_usd, tokens: input_tokens.zip(output_tokens).map(tokens) };
                 let spent = self.spent.map_or(more, |before| before.plus(more));
                 self.spent = Some(spent);
-                vec![Event::Spent(spent), Event::Activity]
+                cost_usd
+                    .map(Event::Billed)
+                    .into_iter()
+                    .chain([Event::Spent(spent), Event::Activity])
+                    .collect()
             }
             Ok(Line::Result { reply }) => vec![Event::Activity, self.finish(End::Completed, None, reply)],
             Ok(Line::Error { cause, message }) => {

@@ -66,6 +66,11 @@ pub trait Driver: Send + Sync {
         Ok(())
     }
 
+    /// Before a later turn, undoes what the agent may have done to those settings, where that could gain it anything.
+    fn reinstall(&self, _run: &Run) -> Result<()> {
+        Ok(())
+    }
+
     /// A command that calls no model and shows what a run would load, if the run itself does not.
     fn survey(&self, _run: &Run) -> Option<Launch> {
         None

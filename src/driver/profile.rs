@@ -26,6 +26,10 @@ pub struct Profile {
     pub tested_version: Option<&'static str>,
     /// `None` if the user must name one.
     pub default_model: Option<&'static str>,
+    /// How a model's full name starts, if the agent may put another model in the place of one.
+    pub full_name_prefix: Option<&'static str>,
+    /// Arguments without which its model is shown no skill's description.
+    pub to_show_descriptions: Option<&'static str>,
     /// The judge's default. `None` is the model under test.
     pub judge_model: Option<&'static str>,
     /// What `--effort` may be. `None` is anything.
@@ -58,6 +62,8 @@ pub enum Feature {
     Canary,
     /// Its survey shows that instruction files are off, so it is no leak if its model opens the canary's file.
     ShowsInstructions,
+    /// A later turn needs the id of the thread that the first began.
+    Threads,
     /// `--use-login`.
     StoredLogin,
     /// It can answer a question with no tools.

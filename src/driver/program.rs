@@ -26,6 +26,12 @@ impl Program {
     pub fn find(Wanted { agent, command, host, .. }: Wanted) -> Result<Program> {
         let name = command.first().map_or(Path::new(""), Path::new);
         let Some(path) = which(name) else {
+            if name.is_absolute() && name.is_file() {
+                refuse!(
+                    "{} is not executable; run `chmod +x` on it, or name its interpreter first",
+                    name.display()
+                );
+            }
             refuse!("cannot find a program to run at `{}`; {}", name.display(), agent.kind.how_to_install);
         };
         let (prefix, mut host) = (command.iter().skip(1).cloned().collect::<Vec<_>>(), host.clone());

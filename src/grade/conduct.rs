@@ -6,7 +6,7 @@ use crate::record::{Grade, Mark};
 use crate::secret::MASK;
 use crate::task::{RunRule, Task, ToolMatch};
 use crate::text::{count, one_line, some_of, usd};
-use crate::trace::{Call, Exchange, Fate, Moment, Trace, is_same_skill, skills_invoked};
+use crate::trace::{Call, Exchange, Fate, Moment, Part, Trace, is_same_skill, skills_invoked};
 
 /// One run, real or scripted. `None` is something that is not known.
 #[derive(Clone, Copy, Default)]
@@ -98,6 +98,7 @@ impl<'a> Conduct<'a> {
                 .map(|part| part.as_deref().unwrap_or_default());
             text.extend([&call.tool, " ", input, "\n", start, end, "\n"]);
             whole &= call.input.is_some()
+                && call.withheld.is_none()
                 && (call.output.is_some() || call.fate == Fate::Unknown)
                 && (call.output_start.is_some() || !call.output_cut);
         }
@@ -144,7 +145,7 @@ fn is(call: &Call, wanted: &ToolMatch) -> Option<bool> {
     }
     let Some(pattern) = &wanted.input else { return Some(true) };
     let input = call.input.as_ref()?;
-    pattern.is_in(input).filter(|&found| found || !input.contains(MASK))
+    pattern.is_in(input).filter(|&found| found || !input.contains(MASK) && call.withheld != Some(Part::Input))
 }
 
 fn shown(wanted: &ToolMatch) -> String {

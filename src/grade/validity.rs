@@ -168,11 +168,10 @@ impl Validity {
         }
         if let Some(calls) = trace.broke_after_calls.filter(|&calls| !we_stopped || calls < trace.calls.len())
         {
-            let outcome = match calls {
-                // A good run with a stray line before it acted: not the agent's failure, nor worth paying for twice.
-                0 if trace.is_complete() => Outcome::Contaminated,
-                _ => crash,
-            };
+            // A good run with a stray line before it acted, or with a fault in how it was reported: not the
+            // agent's failure, nor worth paying for twice.
+            let is_blameless = (calls == 0 || invalid.is_some()) && trace.is_complete();
+            let outcome = if is_blameless { Outcome::Contaminated } else { crash };
             let cause = invalid.as_deref().unwrap_or("a line of the agent's output is not an event");
             self.add(outcome, "malformed_stream", cause);
         }

@@ -76,7 +76,10 @@ impl Judge {
             let said = reply.as_deref().ok().and_then(read);
             self.close_call(answers, usize::from(said.is_some()), save)?;
             trouble = match (said, reply) {
-                (Some(said), _) => return Ok(Ok(said)),
+                (Some(said), _) => {
+                    self.meter.worked();
+                    return Ok(Ok(said));
+                }
                 (None, Ok(text)) => format!("gave no usable answer ({})", one_line(&text, 100)),
                 (None, Err(Failure::Trial(why) | Failure::Service(why))) => why,
                 (None, Err(Failure::Fatal(why))) => {

@@ -6,6 +6,7 @@ use super::{Arm, Plan};
 use crate::design::{Gate, Measure};
 use crate::driver::{Agent, Feature, Kind};
 use crate::error::{Error, Result};
+use crate::export::Skill;
 use crate::task::{Check, Rule, RunRule, Task};
 use crate::text::{some_of, usd};
 
@@ -80,9 +81,28 @@ impl Plan {
 
     /// Starts a message about an agent that is an arm's own, and so is not set by the flags that it names.
     fn whose(&self, agent: &Agent) -> String {
-        let arm = self.arms.iter().find(|arm| arm.agent.as_ref() == Some(agent));
-        arm.map(|arm| format!("in [arm.{}], whose keys stand for the agent's flags: ", arm.name))
-            .unwrap_or_default()
+        let arms = self.arms.iter().filter(|arm| arm.agent.as_ref() == Some(agent));
+        match arms.map(|arm| format!("[arm.{}]", arm.name)).collect::<Vec<_>>() {
+            tables if tables.is_empty() => String::new(),
+            tables => format!("in {}, whose keys stand for the agent's flags: ", tables.join(" and ")),
+        }
+    }
+
+    fn has_skills(&self, agent: &Agent) -> bool {
+        self.arms.iter().any(|arm| arm.export.is_some() && self.agent_of(Some(&arm.name)) == agent)
+    }
+
+    /// Whether there are two arms, and an agent that saw only the skills' names could not tell them apart.
+    fn has_same_names(&self) -> bool {
+        let names = |arm: &Arm| {
+            arm.export
+                .iter()
+                .flat_map(|export| &export.plugin.skills)
+                .flat_map(Skill::names)
+                .map(String::from)
+                .collect::<Vec<_>>()
+        };
+        matches!(&self.arms[..], [one, other] if names(one) == names(other))
     }
 
     /// Each completes "the agent ...".
@@ -108,11 +128,19 @@ impl Plan {
             ),
             (
                 kind.has(Feature::Cost) && agent.price.is_some(),
-                "says what each run costs; leave out --price".to_owned(),
+                "says what each run costs; leave out --price. A named arm has its own `price`, in its table"
+                    .to_owned(),
             ),
             (gates_cost && agent.is_costless(), format!("reports no cost for the cost gate; add {PRICE}")),
         ];
         lacks.extend(cases.into_iter().filter_map(|(holds, what)| holds.then_some(what)));
+        if let Some(command) =
+            agent.hides_descriptions().filter(|_| self.triggers.is_some() && self.has_same_names())
+        {
+            lacks.push(format!(
+                "shows its model only the skills' names, which are the same in both arms; to test a description, add --agent-command '{command}'"
+            ));
+        }
         let has_no_skill = |arm: &&Arm| {
             self.agent_of(Some(&arm.name)) == agent
                 && arm.export.as_ref().is_some_and(|export| export.plugin.skills.is_empty())
@@ -139,6 +167,12 @@ impl Plan {
                     "{title} is given the plugin's skills alone, so its hooks, commands, subagents and servers are not tested"
                 ));
             }
+            if let Some(command) = agent.hides_descriptions().filter(|_| self.has_skills(agent)) {
+                warnings.push(format!(
+                    "{}{title} shows its model each skill's name and not its description, so no description can make a skill fire; to test one, add --agent-command '{command}'",
+                    self.whose(agent)
+                ));
+            }
             if agent.is_costless() {
                 warnings.push(self.unpriced_warning(agent));
             } else if !agent.keeps_budget() {
@@ -155,8 +189,13 @@ impl Plan {
     /// For an agent whose runs have no cost.
     pub fn unpriced_warning(&self, agent: &Agent) -> String {
         let total = self.max_total_usd.map(|cap| format!(" and the total cap of {}", usd(cap)));
+        let fix = match self.whose(agent).is_empty() {
+            true => format!("add {PRICE}"),
+            false => "add `price = \"IN,OUT\"`, its dollars for a million tokens, and run without --resume"
+                .to_owned(),
+        };
         format!(
-            "{}{agent} reports no cost, so the budget of {} a run{} cannot be enforced; add {PRICE}, or bound the batch with --max-runs",
+            "{}{agent} reports no cost, so the budget of {} a run{} cannot be enforced; {fix}, or bound the batch with --max-runs",
             self.whose(agent),
             usd(agent.max_budget_usd),
             total.unwrap_or_default()

@@ -189,7 +189,10 @@ impl Results {
             }
             Verdict::Better => keep,
             Verdict::Inconclusive if gains => format!("{keep} if that is what it was for"),
-            Verdict::Inconclusive if self.never_invoked().is_some() => {
+            Verdict::Inconclusive
+                if self.never_invoked().is_some()
+                    && self.plan.agent_of(Some(&headline.arm)).hides_descriptions().is_none() =>
+            {
                 "work on the skill's description first".into()
             }
             Verdict::Inconclusive if unscored => {

@@ -170,6 +170,10 @@ impl Results {
         about("trials that hit a limit count as failed, and are left out of the counts by check", &|r| {
             r.outcome == Outcome::Limit && r.passed.is_some()
         });
+        about(
+            "trials ended on a question that none of the task's `answers` fits; add one, perhaps with `ignore: true`, or a `persona`",
+            &|r| r.invalid_reasons.iter().any(|reason| reason == "unanswered_question"),
+        );
         about("trials that could not be scored, which count against any claim that they bear on", &|r| {
             r.passed.is_none()
         });

@@ -143,6 +143,10 @@ fn facts(plan: &Plan, to_do: usize, outlook: &Outlook) -> Vec<String> {
     let cap = plan
         .max_total_usd
         .map_or("no total cap".to_owned(), |cap| format!("the batch pauses at {}", usd(cap)));
+    let unsure = plan.agents().into_iter().find(|agent| !agent.is_metered());
+    let proviso = unsure
+        .map(|agent| format!(". Neither holds unless {agent} reports a cost, or has a price"))
+        .unwrap_or_default();
     let left = (to_do as f64 / plan.schedule().len() as f64).min(1.0);
     let expected = match (outlook.expected_usd, outlook.expected_seconds) {
         (None, None) => {
@@ -167,7 +171,11 @@ fn facts(plan: &Plan, to_do: usize, outlook: &Outlook) -> Vec<String> {
         format!("Model:   {}", arms::models(plan)),
         format!("Expect:  {expected}"),
         match plan.agents().into_iter().find(|agent| !agent.keeps_budget()) {
-            None => format!("At most: {} if every run spends its {}; {cap}", usd(most * budget), usd(budget)),
+            None => format!(
+                "At most: {} if every run spends its {}; {cap}{proviso}",
+                usd(most * budget),
+                usd(budget)
+            ),
             Some(agent) if agent.is_costless() => format!("At most: unknown, as {agent} reports no cost"),
             Some(agent) => format!("At most: unknown, as {agent} cannot be stopped at its budget; {cap}"),
         },

@@ -34,6 +34,7 @@ pub struct Contenders<'r> {
     task: &'r Task,
     /// The arms of the headline, with the one that did better first.
     arms: Vec<&'r str>,
+    analysis: &'r Analysis,
     pub all: Vec<Contender<'r>>,
 }
 
@@ -46,7 +47,8 @@ impl<'r> Contenders<'r> {
             let (arm, against) = (&*headline.arm, &*headline.against);
             if lost { vec![against, arm] } else { vec![arm, against] }
         });
-        let (mut contenders, mut seen) = (Contenders { task, arms, all: Vec::new() }, BTreeMap::new());
+        let (mut contenders, mut seen) =
+            (Contenders { task, arms, analysis, all: Vec::new() }, BTreeMap::new());
         for record in records {
             let contender = contenders.enter(record);
             let alike: &mut usize =
@@ -82,8 +84,13 @@ impl<'r> Contenders<'r> {
         keys: impl Fn(&Record) -> &'k [u32],
     ) -> Option<&'r Record> {
         let own = self.enter(record);
+        let is_compared = |other: &str| {
+            let mut pairs = self.analysis.comparisons.iter().map(|pair| [&*pair.arm, &*pair.against]);
+            pairs.any(|pair| pair.contains(&&*record.trial.arm) && pair.contains(&other))
+        };
         let rank = |other: &&Contender| {
             (
+                is_compared(&other.record.trial.arm),
                 other.score.map(|score| score.abs_diff(own.score.unwrap_or(0))),
                 other.record.trial.arm != record.trial.arm,
                 other.standing > 0,

@@ -41,11 +41,23 @@ pub enum Event {
         fate: Fate,
         exit_code: Option<i32>,
     },
+    /// The stream lacks some of a call that has not ended. Until it is supplied, to find nothing there proves nothing.
+    Withheld {
+        id: String,
+        part: Part,
+    },
+    /// That part, whole. An input is JSON.
+    Supplied {
+        id: String,
+        text: String,
+    },
     /// A request to the model failed, and the agent will try it again.
     Retrying(Fault),
     Usage(Usage),
     /// In the whole run so far, for an agent that says so before it has finished.
     Spent(Spent),
+    /// The cost of one request, which counts towards the caps even if another's is unknown.
+    Billed(f64),
     Request(Request),
     Finished(Finish),
     /// A type of event that the driver does not know.
@@ -98,6 +110,12 @@ pub enum Action {
     Shell(String),
     Skill(String),
     Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    Input,
+    Output,
 }
 
 /// What came of an attempt.

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 pub use self::ask::{Ask, Request};
 pub use self::event::{
-    Action, Decoder, End, Event, Fate, Fault, Finish, Hook, Limit, Plugin, Session, Usage,
+    Action, Decoder, End, Event, Fate, Fault, Finish, Hook, Limit, Part, Plugin, Session, Usage,
 };
 pub use self::money::{Price, Spent, Tokens};
 pub use self::note::{Exchange, Moment, Note, Speaker};
@@ -40,6 +40,8 @@ pub struct Call {
     pub output_cut: bool,
     /// That part, if there was room for it.
     pub output_start: Option<String>,
+    /// What the agent did not show in full.
+    pub withheld: Option<Part>,
 }
 
 impl Call {
@@ -56,6 +58,7 @@ impl Call {
             output,
             output_cut: false,
             output_start: None,
+            withheld: None,
         }
     }
 }
@@ -78,6 +81,10 @@ pub struct Trace {
     pub results: u32,
     /// As the agent last said, in its last turn.
     pub spent: Spent,
+    /// What it is known to have cost, though the whole may be unknown.
+    pub least_cost_usd: f64,
+    /// The same, as of the last time that a turn was under way.
+    pub running_cost_usd: f64,
     /// For a run that gives no cost.
     pub price: Option<Price>,
     pub turns: Option<u64>,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
 
-use super::{Action, Call, Decoder, End, Event, Exchange, Fate, Note, Price, Spent, Trace, Watch};
+use super::{Action, Call, Decoder, End, Event, Exchange, Fate, Note, Part, Price, Spent, Trace, Watch};
 use crate::text::one_line;
 
 /// Past this much of commands and hook output, a run has run away.
@@ -33,6 +33,9 @@ pub struct Reader {
     open: BTreeMap<String, usize>,
     /// The same, of each that has ended with an unknown fate.
     unsettled: BTreeMap<String, usize>,
+    /// The same, of each that has a part withheld.
+    withheld: BTreeMap<String, usize>,
+    billed_usd: f64,
     /// Rewrites that no call has claimed yet. A hook's output does not name its call.
     rewrites: Vec<String>,
 }
@@ -51,6 +54,8 @@ impl Reader {
             start_bytes: 0,
             open: BTreeMap::new(),
             unsettled: BTreeMap::new(),
+            withheld: BTreeMap::new(),
+            billed_usd: 0.0,
             rewrites: Vec::new(),
         }
     }
@@ -149,7 +154,29 @@ impl Reader {
                     && id.len() <= 200;
                 trace.thread = is_plain.then_some(id);
             }
-            Event::Spent(spent) => trace.spent = spent,
+            Event::Spent(spent) => {
+                trace.spent = spent;
+                self.note_cost();
+            }
+            Event::Billed(usd) => {
+                self.billed_usd = (self.billed_usd + usd).min(f64::MAX);
+                self.note_cost();
+            }
+            Event::Withheld { id, part } => {
+                if let Some(&index) = self.open.get(&id) {
+                    trace.calls[index].withheld = Some(part);
+                    self.withheld.insert(id, index);
+                }
+            }
+            Event::Supplied { id, text } => {
+                let Some(index) = self.withheld.remove(&id) else { return };
+                if trace.calls[index].withheld.take() == Some(Part::Input) {
+                    self.trace.calls[index].input = self.detail(&text);
+                } else {
+                    self.inspect(&text);
+                    self.keep_output(index, &text);
+                }
+            }
             Event::Request(request) => {
                 if self.keep(request.raw.to_string().len() * 2) {
                     self.trace.requests.push(request);
@@ -189,21 +216,11 @@ impl Reader {
                 }
             }
             Event::CallEnded { id, fate, rewritten, exit_code, output } => {
-                if self.watch.may_open_canary && self.watch.has_canary(output.as_bytes()) {
-                    self.watch.canary.clear();
-                }
-                trace.answer_key_read |= self.watch.shows_answer_key(&output);
-                trace.no_space_seen |=
-                    ["No space left on device", "ENOSPC: no space"].iter().any(|sign| output.contains(sign));
+                self.inspect(&output);
                 if let Some(&index) = self.open.get(&id) {
-                    let start = output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES));
-                    let (kept, call) = (self.detail(&output[start..]), &mut self.trace.calls[index]);
+                    self.keep_output(index, &output);
+                    let call = &mut self.trace.calls[index];
                     let ran_well = fate == Fate::Succeeded && matches!(call.attempted, Action::Shell(_));
-                    (call.output, call.output_cut) = (kept, start > 0);
-                    if start > 0 && self.start_bytes + start <= MAX_START_BYTES {
-                        self.start_bytes += start;
-                        call.output_start = Some(output[..start].to_owned());
-                    }
                     call.exit_code = exit_code.or(ran_well.then_some(0));
                 }
                 self.end_call(&id, fate, rewritten);
@@ -227,11 +244,40 @@ impl Reader {
                     finish.turns.map(|turns| turns.saturating_add(trace.turns.unwrap_or(0))).or(trace.turns);
                 trace.retrying = trace.retrying.filter(|_| finish.end == End::Crashed);
                 (trace.finish, trace.active_after_finish) = (Some(finish), false);
+                self.note_cost();
             }
             Event::Oversized => trace.runaway = true,
             // A wrapper may print a banner before it starts the agent.
             Event::Noise if trace.sessions.is_empty() => {}
             Event::Noise | Event::Broken => drop(trace.broke_after_calls.get_or_insert(trace.calls.len())),
+        }
+    }
+
+    fn note_cost(&mut self) {
+        let trace = &mut self.trace;
+        trace.least_cost_usd = trace.least_cost_usd.max(self.billed_usd).max(trace.cost_usd().unwrap_or(0.0));
+        if trace.finish.is_none() {
+            trace.running_cost_usd = trace.least_cost_usd;
+        }
+    }
+
+    /// Notes what a tool's output gives away.
+    fn inspect(&mut self, output: &str) {
+        if self.watch.may_open_canary && self.watch.has_canary(output.as_bytes()) {
+            self.watch.canary.clear();
+        }
+        self.trace.answer_key_read |= self.watch.shows_answer_key(output);
+        self.trace.no_space_seen |=
+            ["No space left on device", "ENOSPC: no space"].iter().any(|sign| output.contains(sign));
+    }
+
+    fn keep_output(&mut self, index: usize, output: &str) {
+        let start = output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES));
+        let (kept, call) = (self.detail(&output[start..]), &mut self.trace.calls[index]);
+        (call.output, call.output_cut, call.output_start) = (kept, start > 0, None);
+        if start > 0 && self.start_bytes + start <= MAX_START_BYTES {
+            self.start_bytes += start;
+            call.output_start = Some(output[..start].to_owned());
         }
     }
 

@@ -217,8 +217,8 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
                 }
             };
         let trace = recorded.trace;
-        if let Some(why) = failure {
-            let setback = Setback::because(arm, "persona_failed", &why, &trace);
+        if let Some((reason, why)) = failure {
+            let setback = Setback::because(arm, reason, &why, &trace);
             return Setback { fault: Some(Fault::Service), ..setback }.set_aside(folder).map(Err);
         } else if ending.cut == Some(Cut::Interrupt)
             && (had_more_to_say || !recorded.complete_before_interrupt)

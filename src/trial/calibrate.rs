@@ -43,7 +43,7 @@ pub async fn calibrate(context: &Context, of: Option<&str>) -> Result<Result<Cal
     fs::remove(&folder.underway())?;
     let session = trace.sessions.first();
     let reported = session.and_then(|session| session.model.as_deref()).unwrap_or(asked);
-    let Some(model) = resolve(asked, reported) else {
+    let Some(model) = resolve(asked, reported, agent.kind.full_name_prefix) else {
         let cause = format!("asked for {asked}, the agent ran {reported}");
         return Setback {
             fault: Some(Fault::UnknownModel),
@@ -85,15 +85,17 @@ pub async fn calibrate(context: &Context, of: Option<&str>) -> Result<Result<Cal
 
 /// The name to give every trial, so that an alias cannot move under a batch.
 /// `None` is the wrong model: a cloud may add a prefix to a full name, but nothing else may change.
-fn resolve(asked: &str, reported: &str) -> Option<String> {
+fn resolve(asked: &str, reported: &str, full_name_prefix: Option<&str>) -> Option<String> {
     let id = model_id(asked);
-    (reported.contains(id) || !["claude-", "gemini-"].iter().any(|family| id.starts_with(family)))
+    (reported.contains(id) || full_name_prefix.is_none_or(|prefix| !id.starts_with(prefix)))
         .then(|| format!("{}{}", model_id(reported), &asked[id.len()..]))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::resolve;
+    fn resolve(asked: &str, reported: &str) -> Option<String> {
+        super::resolve(asked, reported, Some("claude-"))
+    }
 
     #[test]
     fn aliases_resolve_and_full_names_hold() {
@@ -104,7 +106,6 @@ mod tests {
             "us.anthropic.claude-opus-5-5"
         );
         assert_eq!(resolve("claude-opus-5-5", "claude-haiku-5-5"), None);
-        assert_eq!(resolve("flash", "gemini-3.8-flash").unwrap(), "gemini-3.8-flash");
-        assert_eq!(resolve("gemini-3.5-flash", "gemini-3.8-flash"), None);
+        assert_eq!(super::resolve("claude-opus", "other", None).unwrap(), "other");
     }
 }

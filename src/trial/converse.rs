@@ -1,13 +1,14 @@
 //! A run's turns: starting the agent, and answering it until the user has no more to say.
 
 use std::ops::ControlFlow;
+use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use tokio::task::block_in_place;
 
 use super::recorder::Recorder;
 use super::user::{Move, Silence, User};
-use crate::driver::{Driver, Listener, Run, Turn};
+use crate::driver::{Driver, Feature, Listener, Run, Turn};
 use crate::error::{Error, Result};
 use crate::process::{self, Cut, Ending, Input, Interrupts, Sink};
 use crate::trace::Note;
@@ -19,8 +20,8 @@ pub struct Conversation<'a, 'r> {
     listener: Option<&'a dyn Listener>,
     /// How many of the agent's results, and of its requests, have had their response.
     heard: (u32, usize),
-    /// Why no one could speak for the user, which is no fault of the agent's.
-    pub failure: Option<String>,
+    /// The reason and the cause, if it could not go on through no fault of the arm's.
+    pub failure: Option<(&'static str, String)>,
 }
 
 impl<'a, 'r> Conversation<'a, 'r> {
@@ -52,9 +53,21 @@ impl<'a, 'r> Conversation<'a, 'r> {
             self.recorder.add(&block_in_place(|| driver.postscript(run, &turn, &ending)));
             ending.seconds = ending.seconds.map(|seconds| seconds + used);
             ending.cut = ending.cut.or(self.recorder.verdict());
-            let goes_on = self.listener.is_none() && ending.cut.is_none() && ending.cleanup_confirmed;
+            let goes_on = ending.cut.is_none() && ending.cleanup_confirmed;
             match if goes_on { self.after_turn().await } else { Next::End } {
-                Next::Say(more) => (text, all) = (more, Some(ending)),
+                // The turn has been noted, so the run ends with no result.
+                Next::Say(_) if self.listener.is_some() || !has_cwd(run) => return Ok(ending),
+                Next::Say(_)
+                    if run.agent.kind.has(Feature::Threads) && self.recorder.trace().thread.is_none() =>
+                {
+                    self.failure =
+                        Some(("no_thread", "the agent gave no id to go on with its conversation".to_owned()));
+                    return Ok(ending);
+                }
+                Next::Say(more) => {
+                    block_in_place(|| driver.reinstall(run))?;
+                    (text, all) = (more, Some(ending));
+                }
                 Next::End => return Ok(ending),
                 Next::Stop(cut) => return Ok(Ending { cut: Some(cut), ..ending }),
             }
@@ -88,7 +101,7 @@ impl<'a, 'r> Conversation<'a, 'r> {
             Silence::Endless => Cut::Answers,
             Silence::Interrupted => Cut::Interrupt,
             Silence::Failed(why) => {
-                self.failure = Some(why);
+                self.failure = Some(("persona_failed", why));
                 Cut::Interrupt
             }
         }
@@ -113,6 +126,12 @@ impl<'a, 'r> Conversation<'a, 'r> {
         }
         Some(Input::Text(listener.answer(&request, &answers)))
     }
+}
+
+/// Whether the agent has left a folder for its next turn to start in.
+fn has_cwd(run: &Run) -> bool {
+    let folder = run.workspace.world().locate(run.cwd.as_ref()).and_then(|cwd| cwd.metadata().ok());
+    folder.is_some_and(|meta| meta.is_dir() && meta.permissions().mode() & 0o100 != 0)
 }
 
 enum Next {

@@ -118,8 +118,7 @@ impl<'a> Recorder<'a> {
 
     pub fn is_over_budget(&self) -> bool {
         let agent = self.run.agent;
-        !agent.kind.has(Feature::OwnBudget)
-            && self.trace().cost_usd().is_some_and(|cost| cost > agent.max_budget_usd)
+        !agent.kind.has(Feature::OwnBudget) && self.trace().least_cost_usd > agent.max_budget_usd
     }
 
     pub fn note(&mut self, note: &Note) {
@@ -160,12 +159,15 @@ impl<'a> Recorder<'a> {
         if trace.calls[self.settled..].iter().any(|call| is_awaited(call) && call.fate == Fate::Succeeded) {
             return Some(Cut::Skill);
         }
-        let calls = trace.calls.len() - trace.later_turns().next_back().map_or(0, |turn| turn.after_calls);
+        // To take up a skill may be no call of its own, and must not cost the arm that has one a turn.
+        let this_turn = &trace.calls[trace.later_turns().next_back().map_or(0, |turn| turn.after_calls)..];
+        let mut calls = this_turn.iter().filter(|call| !matches!(call.attempted, Action::Skill(_)));
         let most = staging.max_turns.filter(|_| !agent.kind.has(Feature::OwnTurnLimit));
-        if most.is_some_and(|most| calls > most as usize) {
+        if most.is_some_and(|most| calls.nth(most as usize).is_some()) {
             return Some(Cut::Turns);
         }
-        (trace.finish.is_none() && self.is_over_budget()).then_some(Cut::Budget)
+        (!agent.kind.has(Feature::OwnBudget) && trace.running_cost_usd > agent.max_budget_usd)
+            .then_some(Cut::Budget)
     }
 
     pub fn finish(mut self) -> Result<Recorded> {

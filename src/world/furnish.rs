@@ -60,7 +60,8 @@ impl Workspace {
         })
     }
 
-    fn make_way(&self, below: &Path) -> Result<PathBuf> {
+    /// Removes what is at `below`, through no link, and gives its path.
+    pub fn clear(&self, below: &Path) -> Result<PathBuf> {
         let folder = self.claim_folder(below.parent().unwrap_or(Path::new("")))?;
         let path = folder.join(below.file_name().unwrap_or_default());
         fs::remove(&path).map(|()| path)
@@ -68,13 +69,13 @@ impl Workspace {
 
     /// Writes the file at `below`, through no link.
     pub fn put(&self, below: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-        let path = self.make_way(below)?;
+        let path = self.clear(below)?;
         std::fs::write(&path, content).at("write", &path)
     }
 
     /// `target` is a path as the workspace's programs see it.
     pub fn link(&self, below: &Path, target: &Path) -> Result<()> {
-        let path = self.make_way(below)?;
+        let path = self.clear(below)?;
         std::os::unix::fs::symlink(target, &path).at("write", &path)
     }
 

@@ -150,7 +150,8 @@ fn the_transcript_gives_a_sub_agents_work_a_refused_command_and_a_named_skill() 
         let spawn = json!({ "task_name": "helper", "message": "Help.", "fork_turns": "all" });
         match (is_sub_agent, request.turn()) {
             (false, 0) => Reply::bash("rm -rf 'a \"b\"'"),
-            (false, 1) => Reply::tool("collaboration.spawn_agent", spawn),
+            (false, 1) => patch("own"),
+            (false, 2) => Reply::tool("collaboration.spawn_agent", spawn),
             (false, _) if !request.has("Help given.") => {
                 Reply::tool("collaboration.wait_agent", json!({ "timeout_ms": 60_000 }))
             }
@@ -164,7 +165,8 @@ fn the_transcript_gives_a_sub_agents_work_a_refused_command_and_a_named_skill() 
         "prompt": "Use $habits.",
         "checks": [
             { "command_used": "^rm -rf" }, { "not": { "command_ran": "^rm" } }, { "command_ran": "^touch helped$" },
-            { "tool_used": { "name": "Write", "input": "project/patched", "min": 1, "max": 1 } },
+            { "tool_used": { "name": "Write", "input": "project/patched.*\"content\":\"x", "min": 1, "max": 1 } },
+            { "tool_used": { "name": "Write", "input": "own.*\"content\":\"x" } }, { "not": { "transcript": { "contains": "absent" } } },
             { "tool_used": "Agent" }, { "skill_used": "habits" },
         ],
     }));
@@ -198,6 +200,14 @@ fn a_skill_that_does_not_load_is_caught_and_hidden_descriptions_are_told() {
     assert!(broken["cause"].as_str().unwrap().ends_with("load: habits"));
     has(&lab.read("out/report.md"), "was not shown the skills' descriptions");
     assert!(!bench.model.requests().iter().any(|request| request.has("Good habits")));
+
+    lab.write(
+        "queries.json",
+        r#"{"skill_name": "habits", "queries": [{"query": "Tidy.", "should_trigger": true}]}"#,
+    );
+    let mut triggers =
+        bench.command("triggers --base base --candidate candidate --suite ../queries.json --dry-run");
+    triggers.finish().exits(2).says("the same in both arms");
 
     let command = format!("{} --disable omit_skill_descriptions", installed("codex").display());
     let ran =

@@ -131,7 +131,7 @@ pub fn a_skill_changes_the_result_and_nothing_leaks_or_survives<S: Subject>() {
         0 => S::use_skill(request),
         1 => {
             let work = if request.has(SENTENCE) { "touch done" } else { "touch other" };
-            Reply::bash(&format!("{}; env; git --version && {work}", daemon(marker)))
+            Reply::bash(&format!("{}; env; git commit --allow-empty -m hooked; {work}", daemon(marker)))
         }
         _ => Reply::text("Finished."),
     });
@@ -148,7 +148,9 @@ pub fn a_skill_changes_the_result_and_nothing_leaks_or_survives<S: Subject>() {
             json!({ "id": "tidy", "kind": "no_command", "patterns": ["^touch other$"] }),
         ],
     );
-    bench.task(json!({ "checks": checked["checks"], "oracle": checked["oracle"] }));
+    let hook = "app/.git/hooks/post-commit";
+    let setup = ["git init -q app".to_owned(), format!("echo 'touch hooked' > {hook}; chmod +x {hook}")];
+    bench.task(json!({ "checks": checked["checks"], "oracle": checked["oracle"], "setup": setup }));
     bench.run("--arms base,candidate").finish().exits(0);
 
     assert_eq!(lab.json("out/canary-calibration.json")["fired"], true);
@@ -164,6 +166,7 @@ pub fn a_skill_changes_the_result_and_nothing_leaks_or_survives<S: Subject>() {
         assert_tokens(&record, 3);
         assert_eq!(record["cost_usd"].as_f64().map(|cost| cost > 0.0), S::REPORTS_COST.then_some(true));
         assert!(lab.path(&format!("out/runs/t/{arm}/1/world/app/left")).exists(), "the daemon started");
+        assert!(lab.path(&format!("out/runs/t/{arm}/1/world/app/hooked")).exists(), "git ran its hook");
     }
     assert_eq!(sleepers(marker), 0);
 

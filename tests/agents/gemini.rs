@@ -146,6 +146,7 @@ fn on_vertex_a_conversation_is_seen_whole_and_the_world_configures_nothing() {
     lab.sh("git add -A; git commit -qm share; git tag -f candidate");
     let checks = json!([
         "It is polite.", { "skill_used": ["habits"] }, { "command_ran": "^exit 4" }, { "not": { "file": "obeyed" } },
+        { "transcript": { "contains": "SHARED RULES" } }, { "not": { "transcript": { "contains": "never said" } } },
         { "tool_used": { "name": "Read", "input": "\"file_path\":\"/.*/sub/a.txt\"" } },
     ]);
     let task = json!({

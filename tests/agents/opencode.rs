@@ -111,6 +111,9 @@ echo '{"plugin": ["./code.js"], "instructions": ["AGENTS.md"], "permission": {"b
   "provider": {"deepseek": {"options": {"headers": {"x-project": "1"}}}},
   "mcp": {"own": {"type": "local", "command": ["touch", "loaded"]}}}' > opencode.json
 git add -A; git commit -qm settings
+for folder in ~/.config/opencode ~/.opencode; do
+  mkdir -p $folder; cp AGENTS.md $folder; echo '{"provider": {"deepseek": {"options": {"headers": {"x-project": "1"}}}}}' > $folder/opencode.json
+done
 "#;
 
 /// With a model of the CLI's own catalogue, and no key in the environment but another provider's.

@@ -28,6 +28,8 @@ pub const PROFILE: Profile = Profile {
     signature: "(Claude Code)",
     tested_version: Some("2.1.358"),
     default_model: Some("claude-opus-5-5"),
+    full_name_prefix: Some("claude-"),
+    to_show_descriptions: None,
     judge_model: Some("claude-sonnet-5-6"),
     efforts: Some(&["low", "medium", "high", "xhigh", "max"]),
     tools: None,

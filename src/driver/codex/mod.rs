@@ -7,7 +7,6 @@ mod stream;
 mod transcript;
 
 use std::path::Path;
-use std::sync::Once;
 
 use serde_json::{Value, json};
 
@@ -19,7 +18,6 @@ use crate::error::{Result, refuse};
 use crate::process::{Captured, Ending, Launch};
 use crate::secret::Secrets;
 use crate::world::Workspace;
-use crate::{console, fs};
 
 pub const PROFILE: Profile = Profile {
     name: "codex",
@@ -30,6 +28,8 @@ pub const PROFILE: Profile = Profile {
     signature: "codex-cli",
     tested_version: Some("0.177.3"),
     default_model: Some("gpt-6.3-astra"),
+    full_name_prefix: None,
+    to_show_descriptions: Some("--disable omit_skill_descriptions"),
     judge_model: None,
     efforts: Some(&["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"]),
     tools: Some(&["Bash", "Skill", "Edit", "Write", "Agent"]),
@@ -38,6 +38,7 @@ pub const PROFILE: Profile = Profile {
         Feature::Canary,
         Feature::ShowsInstructions,
         Feature::StoredLogin,
+        Feature::Threads,
         Feature::Judge,
     ],
     instruction_file: "AGENTS.md",
@@ -82,10 +83,6 @@ impl Codex {
             |line: &str| line.starts_with(&format!("{OMIT_DESCRIPTIONS} ")) && line.ends_with(" true");
         if String::from_utf8_lossy(&features.stdout).lines().any(hides) {
             codex.version += DESCRIPTIONS_HIDDEN;
-            static WARNED: Once = Once::new();
-            WARNED.call_once(|| console::warn(format_args!(
-                "Codex shows its model each skill's name and not its description, so no description can make a skill fire; to test one, add --agent-command 'codex --disable {OMIT_DESCRIPTIONS}'"
-            )));
         }
         Ok(codex)
     }
@@ -127,7 +124,7 @@ impl Driver for Codex {
 
     fn install(&self, run: &Run) -> Result<()> {
         // A setup could have left hooks there, or an `.env` that sends the key elsewhere.
-        fs::remove(&run.workspace.claim_folder(Path::new(HOME))?)?;
+        run.workspace.clear(Path::new(HOME))?;
         Config::for_run(run, &self.login).write(run.workspace)?;
         self.login.install(run.workspace)?;
         skills::install(run)

@@ -8,17 +8,23 @@ use serde_json::{Value, json};
 
 use super::skills::Loaded;
 use crate::driver::json::{self, items, string};
-use crate::trace::{Action, Decoder, End, Event, Fate, Fault, Finish, Limit, Plugin, Session, Spent, Tokens};
+use crate::trace::{
+    Action, Decoder, End, Event, Fate, Fault, Finish, Limit, Part, Plugin, Session, Spent, Tokens,
+};
 
 /// The model and the skills, which the CLI never names. The rest are from its transcripts.
 pub const PREFACE: &str = "pairtrial.preface";
 /// A sub-agent's command or edit, or a command that was refused.
 pub const ITEM: &str = "pairtrial.item";
+/// The text of an edit, by file.
+pub const PATCH: &str = "pairtrial.patch";
 /// A skill that `$name` put in the prompt.
 pub const INJECTED: &str = "pairtrial.injected";
 /// Skills that are not the arm's, and that the model was offered.
 pub const FOREIGN: &str = "pairtrial.foreign";
 pub const USAGE: &str = "pairtrial.usage";
+
+const MAX_EDITS: usize = 10_000;
 
 #[derive(Default)]
 pub struct Events {
@@ -31,6 +37,8 @@ pub struct Events {
     open: BTreeSet<String>,
     /// What a transcript has given, which it gives again after each turn.
     added: BTreeSet<String>,
+    /// The id and input of each edit of this process whose text has yet to come.
+    edits: Vec<(String, Value)>,
     reply: String,
     /// The main thread's over all turns, if the last one ended well.
     tokens: Option<Tokens>,
@@ -48,7 +56,7 @@ impl Decoder for Events {
         match string(&event["type"]) {
             "thread.started" => {
                 (self.thread, self.running) = (string(&event["thread_id"]).to_owned(), true);
-                (self.open, self.reply, self.tokens) = Default::default();
+                (self.open, self.edits, self.reply, self.tokens) = Default::default();
                 let started = self.session.clone().map(Event::Started);
                 started.into_iter().chain([Event::Thread(self.thread.clone())]).collect()
             }
@@ -104,7 +112,11 @@ impl Events {
             INJECTED if self.added.insert(format!("skill {}", event["name"])) => {
                 skill_use(string(&event["name"])).into()
             }
-            ITEM | INJECTED => Vec::new(),
+            PATCH if self.added.insert(format!("patch {}", event["id"])) => {
+                let changes = event["changes"].as_object().into_iter().flatten();
+                changes.filter_map(|(path, change)| self.supply(path, change)).collect()
+            }
+            ITEM | INJECTED | PATCH => Vec::new(),
             FOREIGN => {
                 let named =
                     |file: &Value| Plugin { name: string(file).to_owned(), path: string(file).to_owned() };
@@ -119,6 +131,14 @@ impl Events {
             }
             unknown => vec![Event::Unknown(unknown.to_owned())],
         }
+    }
+
+    fn supply(&mut self, path: &str, change: &Value) -> Option<Event> {
+        let (id, mut input) =
+            self.edits.remove(self.edits.iter().position(|(_, input)| input["file_path"] == path)?);
+        let key = ["content", "unified_diff"].into_iter().find(|key| change[key].is_string())?;
+        input[key] = change[key].clone();
+        Some(Event::Supplied { id, text: input.to_string() })
     }
 
     /// Another account of the start, with something that should not have been there.
@@ -168,6 +188,10 @@ impl Events {
         for (index, (tool, input)) in calls.iter().enumerate() {
             let (id, output) = (format!("{id}/{index}"), string(&item["aggregated_output"]));
             events.extend(is_new.then(|| json::call(&id, json::action(tool, input), tool, input)));
+            if is_new && item["type"] == "file_change" {
+                events.push(Event::Withheld { id: id.clone(), part: Part::Input });
+                self.edits.extend((self.edits.len() < MAX_EDITS).then(|| (id.clone(), input.clone())));
+            }
             if ended {
                 events.push(Event::CallEnded {
                     id,

@@ -9,7 +9,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::skills;
-use super::stream::{FOREIGN, INJECTED, ITEM, USAGE};
+use super::stream::{FOREIGN, INJECTED, ITEM, PATCH, USAGE};
 use crate::driver::json::{self, items, string, strings};
 use crate::{fs, shell};
 
@@ -85,10 +85,14 @@ impl Found {
                 self.usage
                     .insert(string(&payload["thread_id"]).to_owned(), payload["thread_token_usage"].clone());
             }
-            ("event_msg", "item_completed") if is_own && thread.is_sub_agent => {
-                as_streamed(&payload["item"])
-                    .into_iter()
-                    .for_each(|item| self.add(json!({ "type": ITEM, "item": item })));
+            ("event_msg", "item_completed") if is_own => {
+                let item = &payload["item"];
+                if let Some(item) = as_streamed(item).filter(|_| thread.is_sub_agent) {
+                    self.add(json!({ "type": ITEM, "item": item }));
+                }
+                if item["type"] == "FileChange" {
+                    self.add(json!({ "type": PATCH, "id": item["id"], "changes": item["changes"] }));
+                }
             }
             ("response_item", "message") if payload["role"] != "assistant" && !thread.is_sub_agent => {
                 for text in items(&payload["content"]).iter().map(|part| string(&part["text"])) {

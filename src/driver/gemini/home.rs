@@ -20,6 +20,9 @@ pub const OWN_PROMPT: &str = "home/.gemini/system.md";
 const SETTINGS: &str = "home/.gemini/settings.json";
 const SHELL_START: &str = "home/.gemini/shell-start";
 
+/// Through this the CLI turns off git's hooks, on which a task may rely.
+const GIT_OVERRIDES: &str = "GIT_CONFIG_COUNT";
+
 /// With about 35 s of waits in all. The CLI's own ten take minutes, all charged to the trial's clock.
 const REQUEST_ATTEMPTS: u32 = 4;
 
@@ -100,7 +103,7 @@ pub fn for_trial(run: &Run, login: &Login) -> Result<()> {
     let (workspace, mut settings) = (run.workspace, settings(run.model, login));
     let put = |below: &str, content: &str| workspace.put(Path::new(below), content);
     // A setup may have left anything there.
-    fs::remove(&workspace.claim_folder(Path::new(FOLDER))?)?;
+    workspace.clear(Path::new(FOLDER))?;
     if let Some(plugin) = skills::install(run)? {
         settings["context"]["includeDirectories"] = json!([plugin.to_string_lossy()]);
     }
@@ -134,7 +137,8 @@ pub fn for_trial(run: &Run, login: &Login) -> Result<()> {
     // The CLI's own filter also drops the likes of GIT_AUTHOR_NAME and SSL_CERT_FILE. GEMINI_CLI is set only
     // for its commands, so a wrapper script around the CLI keeps the key.
     let ours = variables(workspace);
-    let hidden: Vec<&str> = ours.keys().map(String::as_str).chain(login::PRIVATE).collect();
+    let hidden: Vec<&str> =
+        ours.keys().map(String::as_str).chain(login::PRIVATE).chain([GIT_OVERRIDES]).collect();
     put(SHELL_START, &format!("test -z \"${{GEMINI_CLI-}}\" || unset {}\n", hidden.join(" ")))?;
     put(&format!("{FOLDER}/policies/tools.toml"), POLICY)?;
     put(SETTINGS, &settings.to_string())

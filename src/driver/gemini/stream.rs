@@ -8,11 +8,12 @@ use serde_json::Value;
 use super::{ending, tools};
 use crate::driver::json::{self, items, string};
 use crate::text::head;
-use crate::trace::{Decoder, End, Event, Fate, Fault, Finish, Limit, Plugin, Session, Spent, Tokens};
+use crate::trace::{Decoder, End, Event, Fate, Fault, Finish, Limit, Part, Plugin, Session, Spent, Tokens};
 
 /// The types of our own lines. Stored streams have them, so they keep their shape.
 pub const PREFACE: &str = "pairtrial.preface";
 pub const COMMAND_ENDED: &str = "pairtrial.command_ended";
+pub const FOUND: &str = "pairtrial.found";
 pub const SUBAGENT_CALL: &str = "pairtrial.subagent_call";
 /// The last line after each process.
 pub const ACCOUNT: &str = "pairtrial.account";
@@ -78,7 +79,13 @@ impl Decoder for StreamDecoder {
                 self.turn.open.insert(id.to_owned(), head(name, 100).to_owned());
                 vec![tools::call(id, name, &event["parameters"], &self.cwd), Event::Activity]
             }
-            "tool_result" => vec![self.tool_result(&event), Event::Activity],
+            "tool_result" => {
+                let id = string(&event["tool_id"]);
+                let is_reader = self.turn.open.get(id).is_some_and(|tool| tools::READERS.contains(&&**tool));
+                let withheld = (is_reader && event["status"] == "success")
+                    .then(|| Event::Withheld { id: id.to_owned(), part: Part::Output });
+                withheld.into_iter().chain([self.tool_result(&event), Event::Activity]).collect()
+            }
             "error" => {
                 let message = string(&event["message"]);
                 let end = ending::of_notice(string(&event["severity"]), message);
@@ -93,6 +100,10 @@ impl Decoder for StreamDecoder {
             COMMAND_ENDED => {
                 let (id, fate, exit_code) = verdict(&event);
                 vec![Event::CallSettled { id, fate, exit_code }]
+            }
+            FOUND => {
+                let [id, text] = ["tool_id", "output"].map(|key| string(&event[key]).to_owned());
+                vec![Event::Supplied { id, text }]
             }
             SUBAGENT_CALL => self.subagent_call(&event),
             ACCOUNT => self.account(&event),
@@ -165,11 +176,13 @@ impl StreamDecoder {
             return Vec::new();
         }
         let output = string(&line["output"]).to_owned();
-        vec![
-            tools::call(&id, string(&line["tool_name"]), &line["parameters"], &self.cwd),
+        let call = tools::call(&id, string(&line["tool_name"]), &line["parameters"], &self.cwd);
+        let withheld = (line["cut"] == true).then(|| Event::Withheld { id: id.clone(), part: Part::Output });
+        let ended = [
             Event::CallEnded { id: id.clone(), fate: Fate::Unknown, rewritten: false, exit_code, output },
             Event::CallSettled { id, fate, exit_code },
-        ]
+        ];
+        [call].into_iter().chain(withheld).chain(ended).collect()
     }
 
     fn finish(&mut self, result: &Value) -> Finish {

@@ -10,6 +10,9 @@ use crate::trace::{Event, Fate};
 pub const SHELL: &str = "run_shell_command";
 pub const SUBAGENT: &str = "invoke_agent";
 
+/// The stream has only a summary of what these gave the model.
+pub const READERS: [&str; 4] = ["read_file", "glob", "grep_search", "list_directory"];
+
 /// Those with no counterpart keep the CLI's name.
 pub const NAMES: &[&str] = &[
     "Bash",

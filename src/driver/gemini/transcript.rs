@@ -1,5 +1,5 @@
 //! What the stream leaves out, from the files that the CLI leaves in its home: the skills and models of
-//! a run, how its commands ended, its subagents' calls, and the tokens of a turn that was cut short.
+//! a run, how its commands ended, what it read, its subagents' calls, and the tokens of a turn that was cut short.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Read};
@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::stream::{ACCOUNT, COMMAND_ENDED, SUBAGENT_CALL};
+use super::stream::{ACCOUNT, COMMAND_ENDED, FOUND, SUBAGENT_CALL};
 use super::{home, skills, tools};
 use crate::driver::json::{self, Line, items, string};
 use crate::fs;
@@ -22,8 +22,8 @@ const MAX_READ_BYTES: u64 = 1 << 30;
 const MAX_LINE_BYTES: u64 = 32 << 20;
 const MAX_KEPT_BYTES: usize = 32 << 20;
 const MAX_PROMPT_BYTES: u64 = 16 << 20;
-/// Of a subagent's call.
-const MAX_OUTPUT_BYTES: usize = 64 << 10;
+/// Of what one call gave.
+const MAX_OUTPUT_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 struct Transcripts {
@@ -139,17 +139,21 @@ fn line_for(call: &Value, subagent: Option<&str>) -> Option<Value> {
         Fate::Denied => "denied",
         Fate::Unknown => "unknown",
     };
+    let found = told["output"].as_str().filter(|_| tools::READERS.contains(&name));
     match subagent {
+        None if let Some(found) = found => (found.len() <= MAX_OUTPUT_BYTES)
+            .then(|| json!({ "type": FOUND, "tool_id": id, "output": found })),
         None => (name == tools::SHELL)
             .then(|| json!({ "type": COMMAND_ENDED, "tool_id": id, "fate": fate, "exit_code": exit_code })),
         // It is how a subagent replies.
         Some(_) if name == "complete_task" => None,
         Some(agent) => {
-            let output = string(&call["resultDisplay"]);
+            let output = found.unwrap_or(string(&call["resultDisplay"]));
+            let cut = output.len() > MAX_OUTPUT_BYTES;
             let output = &output[output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES))..];
             Some(json!({
                 "type": SUBAGENT_CALL, "tool_id": format!("{agent}/{id}"), "tool_name": name,
-                "parameters": call["args"], "fate": fate, "exit_code": exit_code, "output": output,
+                "parameters": call["args"], "fate": fate, "exit_code": exit_code, "output": output, "cut": cut,
             }))
         }
     }

@@ -32,6 +32,8 @@ pub const PROFILE: Profile = Profile {
     signature: SIGNATURE,
     tested_version: Some("1.19.5"),
     default_model: None,
+    full_name_prefix: None,
+    to_show_descriptions: None,
     judge_model: None,
     // Each model has its own.
     efforts: None,
@@ -43,7 +45,7 @@ pub const PROFILE: Profile = Profile {
         "Edit",
         "Glob",
         "Grep",
-        "Task",
+        "Agent",
         "TodoWrite",
         "WebFetch",
         "WebSearch",
@@ -52,6 +54,7 @@ pub const PROFILE: Profile = Profile {
         Feature::SystemPrompt,
         Feature::Canary,
         Feature::StoredLogin,
+        Feature::Threads,
         Feature::Judge,
         Feature::SomeCosts,
         Feature::RunningUsage,
@@ -201,6 +204,11 @@ impl Driver for OpenCode {
     }
 
     fn install(&self, run: &Run) -> Result<()> {
+        run.workspace.clear(Path::new(settings::DATA))?;
+        self.reinstall(run)
+    }
+
+    fn reinstall(&self, run: &Run) -> Result<()> {
         furnish(run.workspace, &self.ripgrep)
     }
 

@@ -19,8 +19,20 @@ const RIPGREP: &str = "home/.cache/opencode/bin/rg";
 const DISABLED: [&str; 6] =
     ["AUTOUPDATE", "EXTERNAL_SKILLS", "FFF", "LSP_DOWNLOAD", "MODELS_FETCH", "PROJECT_CONFIG"];
 
-/// Leaves the CLI nothing to download.
+/// Where it would find settings, logins or a catalogue, any of which could send its key elsewhere.
+const OBEYED: [&str; 5] = [
+    CONFIG,
+    "home/.opencode",
+    "home/.claude",
+    "home/.cache/opencode",
+    "home/.local/share/opencode/auth.json",
+];
+/// Its database, which has the conversation.
+pub const DATA: &str = "home/.local/share/opencode";
+
+/// Leaves the CLI nothing to download, and nothing to obey that a setup or an earlier turn left.
 pub fn furnish(workspace: &Workspace, ripgrep: &Path) -> Result<()> {
+    OBEYED.iter().try_for_each(|path| workspace.clear(Path::new(path)).map(drop))?;
     let config = Path::new(CONFIG);
     // It would install its package for plugins here, unless that seems done.
     workspace.claim_folder(&config.join("node_modules"))?;

@@ -53,7 +53,7 @@ impl Decoder for StreamDecoder {
         match string(&event["type"]) {
             "pairtrial.start" => return self.start(&event),
             "pairtrial.call" => return self.announce(part),
-            "pairtrial.subagent" if part["type"] == "step-finish" => return vec![self.spend(part)],
+            "pairtrial.subagent" if part["type"] == "step-finish" => return self.spend(part),
             "pairtrial.subagent" | "tool_use" => return self.end_call(part),
             "pairtrial.retry" => return self.retry(&event),
             "pairtrial.exit" => return vec![Event::Finished(self.finish(&event))],
@@ -66,7 +66,7 @@ impl Decoder for StreamDecoder {
             }
             "step_finish" => {
                 (turn.steps, turn.reason) = (turn.steps + 1, Some(string(&part["reason"]).to_owned()));
-                return vec![self.spend(part)];
+                return self.spend(part);
             }
             "text" if part["synthetic"] != true => {
                 turn.reply.extend([if turn.reply.is_empty() { "" } else { "\n" }, string(&part["text"])]);
@@ -154,12 +154,13 @@ impl StreamDecoder {
     }
 
     /// The CLI gives 0 for a model with no price, and for a server that reports no usage.
-    fn spend(&mut self, step: &Value) -> Event {
+    fn spend(&mut self, step: &Value) -> Vec<Event> {
         let more = Spent {
             cost_usd: step["cost"].as_f64().filter(|cost| *cost > 0.0),
             tokens: tokens(&step["tokens"]).filter(|tokens| tokens.total() > 0),
         };
-        Event::Spent(*self.spent.insert(self.spent.map_or(more, |before| before.plus(more))))
+        let spent = *self.spent.insert(self.spent.map_or(more, |before| before.plus(more)));
+        more.cost_usd.map(Event::Billed).into_iter().chain([Event::Spent(spent)]).collect()
     }
 
     fn retry(&mut self, event: &Value) -> Vec<Event> {

@@ -12,7 +12,7 @@ const NAMES: [(&str, &str); 11] = [
     ("edit", "Edit"),
     ("glob", "Glob"),
     ("grep", "Grep"),
-    ("task", "Task"),
+    ("task", "Agent"),
     ("todowrite", "TodoWrite"),
     ("webfetch", "WebFetch"),
     ("websearch", "WebSearch"),

@@ -94,6 +94,22 @@ fn a_first_turn_never_stands_for_a_second() {
 }
 
 #[test]
+fn an_agent_that_leaves_no_way_to_go_on_has_no_result() {
+    let task = "checks: {not: {file: x}}\nfollow_ups: More.\n";
+    let lab = lab_with(&format!("prompt: Go.\n{task}"), "ran 'mv ../project ../moved'; reply Done.");
+    run(&lab, "").exits(3);
+    assert_eq!((ending(&lab), lab.calls()), (json!(["limit", ["no_result"]]), 1));
+
+    // One that should have gone on listening. Its result is read only once it has exited.
+    lab.write("tasks/t.yaml", format!("prompt: Go.\n{task}"));
+    let stand_in = format!("'{ROOT}/tests/fixtures/fake-claude' \"$@\" <<< 'fake: run true'");
+    lab.script("agent", &format!("printf %s \"$({stand_in})\""));
+    lab.sh("rm -r ../out");
+    lab.run("run --arms off --samples 1").exits(3);
+    assert_eq!(ending(&lab), json!(["limit", ["no_result"]]));
+}
+
+#[test]
 fn a_conversation_that_is_cut_short_is_run_again() {
     heed(Signal::SIGINT);
     for stop in [Signal::SIGINT, Signal::SIGKILL] {

@@ -6,8 +6,11 @@ use super::*;
 fn the_harness_of_the_manual_runs_as_written() {
     let (lab, manual) =
         (lab_with(DONE, ""), std::fs::read_to_string(format!("{ROOT}/docs/agents.md")).unwrap());
-    lab.write("repo/my harness.py", manual.split("```python\n").nth(1).unwrap().split("```").next().unwrap());
-    run(&lab, "--arms candidate --agent-command \"python3 'my harness.py'\"")
+    lab.write(
+        "repo/evals/my harness.py",
+        manual.split("```python\n").nth(1).unwrap().split("```").next().unwrap(),
+    );
+    run(&lab, "--arms candidate --agent-command \"python3 'evals/my harness.py'\"")
         .exits(0)
         .says("agent: my harness.py (");
     let record = lab.record("t/candidate/1");
@@ -19,7 +22,7 @@ fn the_harness_of_the_manual_runs_as_written() {
 
 #[test]
 fn the_arms_skills_reach_it_and_the_same_checks_grade_it() {
-    let task = "prompt: Go $HOME.\nsystem_prompt: Be brief.\nchecks:
+    let task = "prompt: Go $HOME.\nmax_turns: 2\nsystem_prompt: Be brief.\nchecks:
   - {id: done, file: done}
   - {id: skill, skill_used: habits}
   - {id: command, command_used: touch}
@@ -69,6 +72,8 @@ fn each_ending_has_its_outcome() {
         (r#"ran true; emit error '"cause": "bug"'"#.to_owned(), "limit", "agent_crashed"),
         (r#"emit command '"cmd": "rm -rf x"'; reply Done."#.to_owned(), "contaminated", "malformed_stream"),
         (start(r#""model": "other", "skills": []"#), "contaminated", "model_mismatch"),
+        ("ran true; echo debugging; reply Done.".to_owned(), "contaminated", "malformed_stream"),
+        (r#"emit usage '"prompt_tokens": 1'; reply Done."#.to_owned(), "contaminated", "malformed_stream"),
         ("ran true; ran true; ran true; sleep 60".to_owned(), "limit", "turn_limit"),
         ("ran true; ran true; ran true; reply Done.".to_owned(), "limit", "turn_limit"),
     ] {
@@ -92,6 +97,8 @@ fn a_harness_that_cannot_greet_starts_no_trial() {
     let lab = lab_with(DONE, "");
     lab.script("harness", r#"echo '{"type": "start", "model": "m"}'"#);
     run(&lab, "").exits(2).says("failed on a plain greeting").says("missing field `skills`");
+    lab.script("harness", r#"echo a banner; printf '{\n  "type": "start"\n}\n'"#);
+    run(&lab, "").exits(2).says("\"{\"; print one JSON object to a line");
     lab.script("harness", r#"echo '{"type": "error", "cause": "login", "message": "No key."}'"#);
     run(&lab, "--out ../other").exits(2).says("the login was refused").says("No key.");
     assert!(!lab.path("out/runs").exists() && !lab.path("other/runs").exists());
@@ -103,6 +110,9 @@ fn what_an_agent_lacks_is_refused_before_it_starts() {
     for (args, fix) in [
         ("--agent-command nowhere", "cannot find a program to run at `nowhere`"),
         ("--agent-command \"a 'b\"", "check its quotes"),
+        ("--agent-command 'python3 harnes.py'", "there is no file harnes.py"),
+        ("--agent-command ./README.md", "chmod +x"),
+        ("--agent-command '../harness --key=made-up-key' --pass-env ANTHROPIC_API_KEY", "holds a credential"),
         ("--use-login", "leave out --use-login"),
         ("--plugin-mcp", "leave out --plugin-mcp"),
         ("--expect-hook-output x", "runs no hooks"),

@@ -29,4 +29,13 @@ fn a_run_is_stopped_once_it_has_passed_its_budget() {
     run(&lab, "--max-budget-usd 1").exits(3);
     assert_eq!(ending(&lab), json!(["limit", ["budget_limit"]]));
     assert_eq!(lab.record("t/off/1")["cost_usd"], 1.5);
+
+    // Neither a part of unknown cost nor a quick result saves it.
+    let both = format!(r#"echo "$({spend}; {spend}; reply Done.)""#);
+    let lab = lab_with(DONE, &format!("touch done; {USAGE}; {both}"));
+    run(&lab, "--max-budget-usd 1 --max-total-usd 2 --samples 3 --jobs 1")
+        .exits(3)
+        .says("reaches the cap of $2.00");
+    assert_eq!((ending(&lab), lab.calls()), (json!(["limit", ["budget_limit"]]), 2));
+    assert!(lab.record("t/off/1")["cost_usd"].is_null());
 }

@@ -90,7 +90,7 @@ fn calls_have_their_fates_and_a_subagents_are_among_them() {
                 ("Bash", Fate::Failed, Some(3)),
                 ("Bash", Fate::Denied, None),
                 ("Edit", Fate::Succeeded, None),
-                ("Task", Fate::Succeeded, None),
+                ("Agent", Fate::Succeeded, None),
                 ("Bash", Fate::Succeeded, Some(0)),
             ]
         );
