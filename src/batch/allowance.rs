@@ -126,7 +126,8 @@ impl Allowance {
     pub fn admit(&mut self, context: &Context, running: usize) -> Admission {
         let plan = &context.plan;
         let counted = self.counted(context);
-        let has_costs = self.spend.usd > 0.0 || plan.agents().iter().any(|agent| agent.is_metered());
+        let has_costs = self.spend.usd + self.spend.partial_usd > 0.0
+            || plan.agents().iter().any(|agent| agent.is_metered());
         let cap = plan.max_total_usd.unwrap_or(f64::INFINITY);
         Admission::Stop(if let Some(stop) = Stop::of(&context.examiner) {
             stop

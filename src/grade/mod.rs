@@ -185,6 +185,7 @@ pub async fn record(
         sandbox: plan.sandbox.as_str().to_owned(),
         checks: grades,
         cost_usd: trace.cost_usd(),
+        partial_cost_usd: trace.partial_cost_usd(),
         tokens: trace.spent.tokens,
         turns: trace.turns,
         continuations: trace.results.checked_sub(1 + trace.later_turns().count() as u32),

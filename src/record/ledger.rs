@@ -16,6 +16,9 @@ pub struct Attempt {
     pub invalid_reasons: Vec<String>,
     pub cause: Option<String>,
     pub cost_usd: Option<f64>,
+    /// What is known of the cost, if the whole is not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial_cost_usd: Option<f64>,
     /// Whether the model answered at all. If not, there was nothing to pay.
     pub reached_model: bool,
 }
@@ -100,6 +103,9 @@ pub struct Spend {
     /// Those among them that we [stopped early](super::RunFacts::stopped_early).
     #[serde(skip)]
     pub stopped_runs: usize,
+    /// What is known of the runs of unknown cost that are not held.
+    #[serde(skip)]
+    pub partial_usd: f64,
     /// The runs that `usd` is of.
     #[serde(skip)]
     pub known_runs: usize,
@@ -118,12 +124,14 @@ impl Spend {
 
     pub fn add_record(&mut self, record: &Record, metered: bool) {
         self.add(record.cost_usd, metered);
+        self.partial_usd += record.partial_cost_usd.filter(|_| !metered).unwrap_or(0.0);
         self.stopped_runs += usize::from(record.cost_usd.is_none() && metered && record.run.stopped_early);
     }
 
     pub fn add_attempt(&mut self, attempt: &Attempt, metered: bool) {
         if attempt.reached_model || attempt.cost_usd.is_some() {
             self.add(attempt.cost_usd, metered);
+            self.partial_usd += attempt.partial_cost_usd.filter(|_| !metered).unwrap_or(0.0);
         }
     }
 
@@ -139,7 +147,7 @@ impl Spend {
     /// What to hold against a cap for the agent. Any other run of unknown cost may have spent its whole budget.
     pub fn counted(&self, max_budget_usd: f64) -> f64 {
         let stopped = self.stopped_runs as f64 * self.each_stopped(max_budget_usd);
-        self.usd + stopped + (self.held_runs - self.stopped_runs) as f64 * max_budget_usd
+        self.usd + self.partial_usd + stopped + (self.held_runs - self.stopped_runs) as f64 * max_budget_usd
     }
 }
 

@@ -115,6 +115,9 @@ pub struct Record {
     pub sandbox: String,
     pub checks: Grades,
     pub cost_usd: Option<f64>,
+    /// What is known of the cost, if the whole is not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial_cost_usd: Option<f64>,
     pub tokens: Option<Tokens>,
     pub turns: Option<u64>,
     pub continuations: Option<u32>,

@@ -87,6 +87,9 @@ impl Results {
             runs => format!(", and an unknown amount on {}", count(runs, "run")),
         };
         let uncounted = match spend.stopped_runs {
+            _ if spend.partial_usd > 0.0 => {
+                format!(", and counts the {} that is known of those", usd(spend.partial_usd))
+            }
             _ if spend.unknown_runs > spend.held_runs => ", and cannot count what is unknown".to_owned(),
             0 => String::new(),
             runs => format!(

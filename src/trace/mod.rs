@@ -121,6 +121,11 @@ impl Trace {
         self.spent.cost_usd.or_else(|| Some(self.price?.of_run(self.spent.tokens?)))
     }
 
+    /// What is known of its cost, if the whole is not.
+    pub fn partial_cost_usd(&self) -> Option<f64> {
+        Some(self.least_cost_usd).filter(|&least| least > 0.0 && self.cost_usd().is_none())
+    }
+
     /// The calls, with what the user said among them.
     pub fn moments(&self) -> impl Iterator<Item = Moment<'_>> {
         Moment::all(&self.calls, &self.exchanges)

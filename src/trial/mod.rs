@@ -112,6 +112,7 @@ impl Setback {
             invalid_reasons: validity.reasons,
             cause: validity.cause,
             cost_usd: trace.cost_usd(),
+            partial_cost_usd: trace.partial_cost_usd(),
             reached_model: trace.active,
         };
         Setback { attempt, outcome: Some(validity.outcome), fault: validity.fault }

@@ -11,6 +11,7 @@ use super::file::{Entry, Reader, Setting, in_order, long, refusal};
 use crate::cli::args::{Cli, Command};
 use crate::cli::arms::{self, Named, PluginAt};
 use crate::fs;
+use crate::git::Repository;
 use crate::plan::{BUILT_IN, CANDIDATE};
 use crate::text::suggest;
 
@@ -117,10 +118,13 @@ impl Reader<'_> {
     }
 }
 
-/// Whether the repository's authors could have put the file there. `.git` is the user's own, and can hold a token.
+/// Whether the repository's authors could have put the file there. `.git`, and what git ignores, is the user's
+/// own and can hold a token.
 fn is_tracked_place(file: &Path, folder: &Path) -> bool {
     let is_theirs = |below: &Path| !below.iter().any(|part| part.eq_ignore_ascii_case(".git"));
-    fs::resolve(file).is_ok_and(|real| real.strip_prefix(folder).is_ok_and(is_theirs))
+    let is_ignored = |below: &Path| Repository { root: folder.to_owned() }.ignores(below).unwrap_or(true);
+    fs::resolve(file)
+        .is_ok_and(|real| real.strip_prefix(folder).is_ok_and(|below| is_theirs(below) && !is_ignored(below)))
 }
 
 /// The items of `--flag=a,b`.

@@ -93,6 +93,7 @@ fn every_fault_is_refused_with_its_place_before_any_run() {
     let lab = with_config("");
     lab.write("repo/empty.md", "\n");
     lab.write("repo/huge.md", "x".repeat(300_000));
+    lab.sh("echo .env >> .git/info/exclude; echo TOKEN=1 > .env");
     lab.write("secret.md", "Mine.");
     lab.sh("ln -s ../secret.md link.md; git checkout -q --orphan bare; git rm -qrf --cached .; git commit -q --allow-empty -m x");
     for (config, args, said) in [
@@ -125,6 +126,7 @@ fn every_fault_is_refused_with_its_place_before_any_run() {
         ("[arm.a]\ninstructions = 'huge.md'", "", "256 KiB at most"),
         ("[arm.a]\ninstructions = '../secret.md'", "", "--trust-config"),
         ("[arm.a]\ninstructions = 'link.md'", "", "--trust-config"),
+        ("[arm.a]\ninstructions = '.env'", "", "--trust-config"),
         ("[arm.a]\ninstructions = '.git/config'", "", "--trust-config"),
         (
             "compare = 'chep:off'\n[arm.cheap]",
