@@ -28,6 +28,7 @@ mod suites;
 mod tasks;
 mod traces;
 mod triggers;
+mod values;
 mod view;
 
 use std::process::ExitCode;

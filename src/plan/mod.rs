@@ -4,6 +4,7 @@ mod agents;
 mod amend;
 mod arm;
 mod calibrations;
+mod change;
 mod judge;
 mod pairs;
 mod schedule;
@@ -15,8 +16,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub use self::amend::{Amendment, Change};
 pub use self::arm::{Factor, Instructions};
+pub use self::change::{Amendment, Change};
 pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, criteria};
 pub use self::pairs::Pair;
 pub use self::triggers::{Probe, Triggering, bare_name, watched};

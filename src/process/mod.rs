@@ -3,6 +3,7 @@
 //! Each runs under a [`keeper`], so that nothing it starts outlives it or us.
 
 mod capture;
+mod ending;
 mod family;
 pub mod helper;
 mod interrupts;
@@ -28,6 +29,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
 pub use self::capture::{Captured, Tail, capture};
+pub use self::ending::{Cut, Ending};
 pub use self::interrupts::Interrupts;
 use self::keeper::{Order, Report};
 pub use self::pool::{cores, each, joined};
@@ -65,61 +67,6 @@ pub struct Launch {
     pub limits: Limits,
     /// A folder that is kept under a shared `flock` until all the program's processes are gone.
     pub hold: Option<OsString>,
-}
-
-/// Why we ended a process that had not ended by itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cut {
-    Timeout,
-    Interrupt,
-    /// It printed too much.
-    Output,
-    /// It had too many processes.
-    Processes,
-    /// It started the skill that the trial was waiting for.
-    Skill,
-    /// It went past `max_turns`, which it does not keep to by itself.
-    Turns,
-    /// The same, of its budget.
-    Budget,
-    /// It asked what no one answered.
-    Question,
-    /// It never stopped asking.
-    Answers,
-}
-
-/// How a process ended.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Ending {
-    pub cut: Option<Cut>,
-    pub exit_code: Option<i32>,
-    pub signal: Option<i32>,
-    /// Whether everything that it started is known to be gone.
-    pub cleanup_confirmed: bool,
-    pub seconds: Option<f64>,
-}
-
-impl Ending {
-    pub fn succeeded(&self) -> bool {
-        self.cut.is_none() && self.exit_code == Some(0)
-    }
-
-    /// Completes "the script ...".
-    pub fn describe(&self) -> String {
-        match (self.cut, self.exit_code, self.signal) {
-            (Some(Cut::Timeout), ..) => "timed out".to_owned(),
-            (Some(Cut::Interrupt), ..) => "was interrupted".to_owned(),
-            (Some(Cut::Output), ..) => "printed too much".to_owned(),
-            (Some(Cut::Processes), ..) => "started too many processes".to_owned(),
-            (Some(Cut::Skill | Cut::Turns | Cut::Budget | Cut::Question | Cut::Answers), ..) => {
-                "was stopped".to_owned()
-            }
-            (None, Some(code), _) => format!("exited with {code}"),
-            (None, None, Some(signal)) => format!("was killed by signal {signal}"),
-            (None, None, None) => "ended in an unknown way".to_owned(),
-        }
-    }
 }
 
 /// Takes a process's output as it arrives. `Break` ends the process.

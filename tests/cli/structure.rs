@@ -130,3 +130,23 @@ fn every_flag_in_the_docs_exists() {
     }
     assert!(problems.is_empty(), "correct these, or add another program's to NOT_OURS: {problems:#?}");
 }
+
+#[test]
+fn no_code_outside_a_driver_names_its_agent() {
+    let drivers = std::fs::read_to_string(format!("{ROOT}/src/driver/mod.rs")).unwrap();
+    let list = regex::Regex::new(r"&(\w+)::PROFILE").unwrap();
+    // The default agent has flags of its own, and `command` is a common word.
+    let names = list.captures_iter(&drivers).map(|found| found[1].to_owned());
+    let names: Vec<_> = names.filter(|name| !["claude", "command"].contains(&&**name)).collect();
+    assert!(names.len() >= 3);
+    for (path, content) in contents(format!("{ROOT}/src").as_ref()) {
+        let (path, text) =
+            (path.strip_prefix(ROOT).unwrap(), String::from_utf8_lossy(&content).to_lowercase());
+        // `skills install` writes to the user's own agents, driven or not.
+        let may =
+            ["src/driver/mod.rs", "src/cli/skills.rs", "src/starter/skill.rs"].map(std::path::Path::new);
+        for name in names.iter().filter(|name| !path.starts_with(format!("src/driver/{name}"))) {
+            assert!(may.contains(&path) || !text.contains(name), "{} names {name}", path.display());
+        }
+    }
+}

@@ -23,7 +23,7 @@ const FLAGS: [&str; 5] = ["agent", "agent_command", "model", "effort", "price"];
 const OWN: [(&str, &str, &str); 3] = [
     ("ref", "string", "The ref whose plugin it has; `.` is the working tree. By default, the candidate's"),
     ("plugin", "boolean", "`false` is no plugin at all, as in the off arm"),
-    ("instructions", "string", "A file to install as the agent's CLAUDE.md, AGENTS.md or GEMINI.md"),
+    ("instructions", "string", "A file to install as the agent's own instruction file, such as CLAUDE.md"),
 ];
 
 fn flag<'a>(key: &str, flags: &'a [Arg]) -> Option<&'a Arg> {
