@@ -6,8 +6,9 @@ const asMarkup = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe
 export default [
   js.configs.recommended,
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["src/driver/**"], languageOptions: { globals: { ...globals.node, Bun: "readonly" } } },
   {
-    files: ["src/**"],
+    files: ["src/report/**"],
     languageOptions: { sourceType: "script", globals: globals.browser },
     rules: { "no-restricted-properties": ["error", ...asMarkup.map((property) => ({ property }))] },
   },
