@@ -132,7 +132,7 @@ fn every_flag_in_the_docs_exists() {
 }
 
 #[test]
-fn no_code_outside_a_driver_names_its_agent() {
+fn no_code_outside_the_drivers_names_an_agent() {
     let drivers = std::fs::read_to_string(format!("{ROOT}/src/driver/mod.rs")).unwrap();
     let list = regex::Regex::new(r"&(\w+)::PROFILE").unwrap();
     // The default agent has flags of its own, and `command` is a common word.
@@ -145,7 +145,9 @@ fn no_code_outside_a_driver_names_its_agent() {
         // `skills install` writes to the user's own agents, driven or not.
         let may =
             ["src/driver/mod.rs", "src/cli/skills.rs", "src/starter/skill.rs"].map(std::path::Path::new);
-        for name in names.iter().filter(|name| !path.starts_with(format!("src/driver/{name}"))) {
+        // One agent can use another's models.
+        let is_a_drivers = names.iter().any(|name| path.starts_with(format!("src/driver/{name}")));
+        for name in names.iter().filter(|_| !is_a_drivers) {
             assert!(may.contains(&path) || !text.contains(name), "{} names {name}", path.display());
         }
     }
