@@ -189,7 +189,9 @@ async fn gather(
                 // Its answers are gone, and the record is all that is left of them.
                 (true, Some(record)) => return Ok(Examined { record, owed: false, ..examined }),
                 (true, None) if saves => fs::remove(&folder.record())?,
-                (false, _) if saves => fs::save(&folder.record(), &examined.record)?,
+                (false, _) if saves => {
+                    fs::refresh(&folder.record(), fs::to_json(&fs::versioned(&examined.record))?.as_bytes())?
+                }
                 _ => {}
             }
             Ok(examined)

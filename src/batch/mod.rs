@@ -8,7 +8,7 @@ mod queue;
 mod reading;
 mod regrade;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use self::allowance::Allowance;
@@ -20,18 +20,19 @@ use crate::analysis::{Analysis, Course, Step};
 use crate::design::Stopping;
 use crate::driver::{Agent, Drivers};
 use crate::error::{Error, Result, refuse};
-use crate::export::{Export, Manifest};
+use crate::export::Export;
 use crate::id::TrialId;
 use crate::judge::Key;
-use crate::plan::{Change, Plan};
-use crate::process::Interrupts;
+use crate::oracle::Proofs;
+use crate::plan::{Arm, Change, Plan};
+use crate::process::{Interrupts, in_parallel};
 use crate::record::{Evidence, Ledger};
 use crate::report::{self, Results};
 use crate::store::{Lock, Store};
 use crate::task::Sourced;
 use crate::text::{count, some_of};
 use crate::trace::Trace;
-use crate::trial::{self, Context, Examiner};
+use crate::trial::{self, Context, Examiner, Lender};
 use crate::world::Host;
 use crate::{console, fs, grade, oracle};
 
@@ -57,8 +58,14 @@ pub struct Supplies {
     pub sources: BTreeMap<String, String>,
     pub host: Host,
     pub max_runs: Option<usize>,
-    /// Whether to play the oracles first, and warn of those that fail.
-    pub prove_oracles: bool,
+    pub oracles: Oracles,
+}
+
+/// Whether to play the oracles first, and warn of those that fail.
+pub enum Oracles {
+    Skip,
+    /// But for those that have passed before.
+    Prove(Option<Proofs>),
 }
 
 /// Whether to hold the batch's lock.
@@ -185,7 +192,7 @@ impl Batch {
         connect: impl AsyncFnOnce(&Plan, &Host) -> Result<Drivers>,
         on_start: impl FnOnce(&Batch),
     ) -> Result<(Results, Option<Stop>)> {
-        let Supplies { exports, sources, host, max_runs, prove_oracles } = supplies;
+        let Supplies { exports, sources, host, max_runs, oracles } = supplies;
         let mut pending = self.pending(&host.interrupts).await?;
         let preview = self.preview(Grading::ReadOnly, &host.interrupts).await?;
         let asks = preview.for_the_judge > 0;
@@ -200,17 +207,7 @@ impl Batch {
         let judge =
             if asks || !pending.is_empty() { self.judge(driver, &host, &preview).await? } else { None };
         let examiner = Arc::new(Examiner { host: host.clone(), judge, verify_again: false });
-        let waiting = self.plan.tasks.iter().filter(|task| pending.iter().any(|id| id.task == task.id));
-        let source = |id: &String| sources.get(id).unwrap_or(id).clone();
-        let waiting: Vec<_> = waiting.map(|task| Sourced::new(source(&task.id), task.clone())).collect();
-        oracle::try_instructions(&waiting, &self.plan, &host).await?;
-        if prove_oracles {
-            for problem in oracle::prove(&waiting, &self.plan.project_settings(), &host).await? {
-                console::warn(format_args!("a check may be wrong, as its oracle fails: {problem}"));
-            }
-        } else {
-            oracle::try_setups(waiting, &self.plan.project_settings(), &host).await?;
-        }
+        self.rehearse(&pending, &sources, oracles, &host).await?;
         self.plan.runner.use_login = drivers.as_ref().map_or(self.plan.runner.use_login, Drivers::use_login);
         self.freeze()?;
         on_start(self);
@@ -236,12 +233,12 @@ impl Batch {
             return Ok((self.report(&host.interrupts).await?, None));
         };
 
-        let (plan, store, manifests) = (self.plan.clone(), self.store.clone(), self.place_exports(&exports)?);
+        let (plan, store, exports) = (self.plan.clone(), self.store.clone(), self.place_exports(exports)?);
         let (usage, disk_was_full, unknown_events, terminal) = Default::default();
         let context = Arc::new(Context {
             plan,
             store,
-            manifests,
+            exports,
             drivers,
             examiner,
             host,
@@ -277,6 +274,30 @@ impl Batch {
         })
     }
 
+    /// Tries the tasks that have trials to run, with no agent.
+    async fn rehearse(
+        &self,
+        pending: &[TrialId],
+        sources: &BTreeMap<String, String>,
+        oracles: Oracles,
+        host: &Host,
+    ) -> Result<()> {
+        let (ids, settings) =
+            (pending.iter().map(|id| &id.task).collect::<BTreeSet<_>>(), self.plan.project_settings());
+        let tasks = self.plan.tasks.iter().filter(|task| ids.contains(&task.id));
+        let source = |id: &String| sources.get(id).unwrap_or(id).clone();
+        let mut tasks: Vec<_> = tasks.map(|task| Sourced::new(source(&task.id), task.clone())).collect();
+        oracle::try_instructions(&tasks, &self.plan, host).await?;
+        if let Oracles::Prove(proofs) = oracles {
+            let is_open = |sourced: &mut Sourced| !proofs.iter().any(|proofs| proofs.has(&sourced.task));
+            let open: Vec<_> = tasks.extract_if(.., is_open).collect();
+            for problem in oracle::prove(&open, &settings, host, proofs.as_ref()).await? {
+                console::warn(format_args!("a check may be wrong, as its oracle fails: {problem}"));
+            }
+        }
+        oracle::try_setups(tasks, &settings, host).await
+    }
+
     /// A stand-in cannot go on with a batch of the real agent, nor the other way round.
     pub fn vet_agent(&self, agent: &Agent, version: &str) -> Result<()> {
         let of =
@@ -291,15 +312,14 @@ impl Batch {
     }
 
     /// Writes each export that the batch lacks, and refuses to run from one that has changed.
-    fn place_exports(&self, exports: &BTreeMap<String, Export>) -> Result<BTreeMap<String, Manifest>> {
-        let mut manifests = BTreeMap::new();
-        for arm in self.plan.arms.iter().filter(|arm| arm.export.is_some()) {
+    fn place_exports(&self, exports: BTreeMap<String, Export>) -> Result<BTreeMap<String, Lender>> {
+        let place = |arm: &Arm| {
             let folder = self.store.export(&arm.name);
             let manifest = match (
                 self.store.manifest(arm)?.filter(|_| folder.exists()),
                 exports.get(&arm.name),
             ) {
-                (Some(manifest), _) => match manifest.changes(&folder) {
+                (Some(manifest), _) => match self.store.export_changes(arm, &manifest, false) {
                     changes if changes.is_empty() => manifest,
                     changes => refuse!(
                         "{} has changed since it was frozen ({}); remove it, and repeat the command that began the batch",
@@ -314,9 +334,9 @@ impl Batch {
                     refuse!("{} is not whole; repeat the command that began the batch", folder.display())
                 }
             };
-            manifests.insert(arm.name.clone(), manifest);
-        }
-        Ok(manifests)
+            Ok((arm.name.clone(), Lender::new(&self.plan, &self.store, &arm.name, manifest)))
+        };
+        in_parallel(self.plan.arms.iter().filter(|arm| arm.export.is_some()), place).map(BTreeMap::from_iter)
     }
 
     /// Settles the runs that were under way when a runner died or failed, and only then clears `live`.
@@ -343,7 +363,7 @@ impl Batch {
         let (store, plan) = (&self.store, self.plan.clone());
         let results = Results {
             analysis: Analysis::of(&plan, &ledger),
-            integrity: store.verify_exports(&plan)?,
+            integrity: store.verify_exports(&plan, self.is_held())?,
             veil: self.veil(),
             plan,
             ledger,
@@ -353,10 +373,10 @@ impl Batch {
             let files =
                 [(store.results(), fs::to_json(&records)?), (store.report(), report::markdown(&results))];
             // The page is slow to make, so it is made only when these change. It goes first, lest a crash leave it stale.
-            if files.iter().any(|(file, text)| !fs::read(file).is_ok_and(|old| old == text.as_bytes())) {
+            for (file, text) in files.into_iter().filter(|(file, text)| !fs::holds(file, text.as_bytes())) {
                 let _ = std::fs::remove_file(store.page());
+                fs::replace(&file, text.as_bytes(), false)?;
             }
-            files.iter().try_for_each(|(file, text)| fs::replace(file, text.as_bytes(), false))?;
             fs::save(&store.integrity(), &results.integrity)?;
             fs::save(&store.analysis(), &results.analysis)?;
             self.keep_page(&results, interrupts).await;
@@ -382,6 +402,7 @@ async fn play(
 ) -> Result<Option<Stop>, Error> {
     let Context { store, plan, examiner, .. } = &**context;
     fs::create_dir(&store.live())?;
+    context.host.templates.move_to(&store.live());
     if ledger.for_the_judge > 0 || !ledger.owed.is_empty() {
         ledger = gather::examined(store, plan, Grading::Needed, examiner).await?;
     }

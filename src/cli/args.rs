@@ -259,6 +259,9 @@ pub struct Flags {
     /// Let `check` pass in a repository that has no suite, as a hook should
     #[arg(long, help_heading = "The batch")]
     pub if_present: bool,
+    /// Prove every oracle again, even those that have passed and not changed since
+    #[arg(long, help_heading = "The batch")]
+    pub no_cache: bool,
     /// Rebuild report.md from the records
     #[arg(long, help_heading = "The batch", group = "mode")]
     pub report_only: bool,

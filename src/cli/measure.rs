@@ -9,14 +9,16 @@ use super::login::Consent;
 use super::resolve::{self, Resolved};
 use super::{Exit, Form, ask, contain, design, judge, login, read};
 use crate::analysis::{Outlook, USUAL_GAIN};
-use crate::batch::{Access, Batch, Stop, Supplies};
+use crate::batch::{Access, Batch, Oracles, Stop, Supplies};
 use crate::design::Gate;
 use crate::error::{Result, refuse};
+use crate::oracle::Proofs;
 use crate::plan::{Plan, Runner};
 use crate::process::Interrupts;
 use crate::report::{self, Results};
 use crate::sandbox::{Limits, Rung};
 use crate::store::State;
+use crate::task::Sourced;
 use crate::text::count;
 use crate::world::{Host, Setting, choose_rung};
 use crate::{console, demo, fs, oracle, shell};
@@ -35,17 +37,7 @@ pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<
         }
         found => found?,
     };
-    let Runner { pass_env, allow_read, .. } = resolve::runner(flags, Runner::default())?;
-    let repo = resolve::repository(flags.repo.as_deref()).ok().map(|repo| repo.root);
-    let setting = Setting {
-        rung: choose_rung(contain::asked(flags), &interrupts).await?,
-        limits: contain::limits(flags, Limits::default()),
-        pass_env,
-        allow_read,
-        sealed: contain::sealed(repo.as_ref(), &suites, None),
-    };
-    let settings = flags.agent.unwrap_or_default().profile().project_settings;
-    let problems = oracle::prove(&tasks, settings, &Host::new(&setting, interrupts)?).await?;
+    let problems = prove(flags, &suites, &tasks, interrupts).await?;
     problems.iter().for_each(|problem| console::note(format_args!("oracle: {problem}")));
     let unproven = oracle::unproven(&tasks);
     unproven.iter().for_each(|line| console::note(format_args!("unproven: {line}")));
@@ -68,6 +60,48 @@ pub async fn check(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<
         console::note(counts);
     }
     conclude_check(flags, &problems, &unproven)
+}
+
+/// The problems of the tasks that have not been proved before.
+async fn prove(
+    flags: &Flags,
+    suites: &[PathBuf],
+    tasks: &[Sourced],
+    interrupts: Interrupts,
+) -> Result<Vec<oracle::Problem>> {
+    let Runner { pass_env, allow_read, .. } = resolve::runner(flags, Runner::default())?;
+    let (asked, limits) = (contain::asked(flags), contain::limits(flags, Limits::default()));
+    let mut setting = Setting { rung: Rung::None, limits, pass_env, allow_read, sealed: Vec::new() };
+    let settings = flags.agent.unwrap_or_default().profile().project_settings;
+    let mut open = tasks.to_vec();
+    // Before any rung is tried, which takes longer than all the rest of a check with nothing to prove.
+    for &rung in asked.as_ref().map_or(Rung::LADDER, std::slice::from_ref).iter().filter(|_| !flags.no_cache)
+    {
+        setting.rung = rung;
+        if let Some(proofs) = Proofs::under(&setting, settings) {
+            open.retain(|sourced| !proofs.has(&sourced.task));
+        }
+        if open.is_empty() {
+            break;
+        }
+    }
+    if open.len() < tasks.len() && console::shows_results() {
+        let known = count(tasks.len() - open.len(), "task");
+        console::note(format_args!("proved before, and unchanged: {known}; --no-cache proves all again"));
+    }
+    if open.is_empty() {
+        return Ok(Vec::new());
+    }
+    let repo = resolve::repository(flags.repo.as_deref()).ok().map(|repo| repo.root);
+    setting.rung = choose_rung(asked, &interrupts).await?;
+    setting.sealed = contain::sealed(repo.as_ref(), suites, None);
+    oracle::prove(
+        &open,
+        settings,
+        &Host::new(&setting, interrupts)?,
+        Proofs::under(&setting, settings).as_ref(),
+    )
+    .await
 }
 
 fn conclude_check(flags: &Flags, problems: &[oracle::Problem], unproven: &[String]) -> Result<Exit> {
@@ -157,7 +191,12 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         sources: tasks.into_iter().map(|sourced| (sourced.task.id, sourced.source)).collect(),
         host: Host::new(&setting, interrupts)?,
         max_runs: flags.max_runs.or((form == Form::FlagsOnly).then_some(DEFAULT_MAX_RUNS)),
-        prove_oracles: form == Form::Command && batch.is_new(),
+        oracles: match form == Form::Command && batch.is_new() {
+            true => Oracles::Prove(
+                Proofs::under(&setting, &batch.plan.project_settings()).filter(|_| !flags.no_cache),
+            ),
+            false => Oracles::Skip,
+        },
     };
     let estimate = match form == Form::Command && !flags.yes && console::is_interactive() {
         true => ask::first_estimate(&batch, &supplies.host.interrupts).await?,

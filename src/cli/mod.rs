@@ -37,9 +37,9 @@ use self::args::{BatchChoice, Cli, Command, Flags, Format};
 use self::read::Show;
 use crate::error::{Error, Result, refuse};
 use crate::grade::GradeWorld;
-use crate::process::helper::{Helper, serve};
-use crate::process::{Interrupts, keeper};
-use crate::world::{Recall, TakeSnapshot};
+use crate::process::helper::{self, Service};
+use crate::process::{self, Interrupts, keeper};
+use crate::world::{Recall, SearchObjects, TakeSnapshot};
 use crate::{console, demo};
 
 /// Scripts depend on these numbers.
@@ -94,9 +94,12 @@ pub fn main() -> ExitCode {
 fn hidden_command() -> Option<std::io::Result<()>> {
     Some(match std::env::args_os().nth(1)?.to_str()? {
         keeper::COMMAND => keeper::main(),
-        TakeSnapshot::COMMAND => serve::<TakeSnapshot>(),
-        Recall::COMMAND => serve::<Recall>(),
-        GradeWorld::COMMAND => serve::<GradeWorld>(),
+        helper::COMMAND => helper::serve(&[
+            Service::of::<TakeSnapshot>(),
+            Service::of::<SearchObjects>(),
+            Service::of::<Recall>(),
+            Service::of::<GradeWorld>(),
+        ]),
         demo::AGENT_COMMAND => demo::agent(),
         _ => return None,
     })
@@ -105,10 +108,12 @@ fn hidden_command() -> Option<std::io::Result<()>> {
 fn start() -> Result<Exit> {
     let cli = config::command_line()?;
     let interrupts = Interrupts::listen()?;
+    process::allow_many_files();
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
-    runtime
-        .map_err(|error| Error::Internal(format!("cannot start: {error}")))?
-        .block_on(execute(cli, interrupts))
+    let runtime = runtime.map_err(|error| Error::Internal(format!("cannot start: {error}")))?;
+    let exit = runtime.block_on(execute(cli, interrupts));
+    helper::dismiss();
+    exit
 }
 
 async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {

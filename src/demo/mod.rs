@@ -9,7 +9,7 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 
 pub use self::agent::{COMMAND as AGENT_COMMAND, main as agent};
-use crate::batch::{Access, Batch, Stop, Supplies};
+use crate::batch::{Access, Batch, Oracles, Stop, Supplies};
 use crate::driver::claude::Claude;
 use crate::driver::{Agent, Drivers, Kind};
 use crate::error::{Error, Result, refuse};
@@ -54,7 +54,8 @@ pub async fn run(out: Option<&Path>, host: Host) -> Result<(Batch, Results, Opti
 
     let fresh = std::env::temp_dir().join(format!("pairtrial-demo-{}", id::token()?));
     let mut batch = Batch::for_plan(Store::at(out.unwrap_or(&fresh))?, plan, Access::Write)?;
-    let supplies = Supplies { exports, sources: BTreeMap::new(), host, max_runs: None, prove_oracles: false };
+    let supplies =
+        Supplies { exports, sources: BTreeMap::new(), host, max_runs: None, oracles: Oracles::Skip };
     let (results, stop) = batch.run(supplies, async |plan, host| drivers(plan, host), |_| ()).await?;
     Ok((batch, results, stop))
 }

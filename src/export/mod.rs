@@ -7,6 +7,7 @@ mod catalog;
 mod changes;
 mod combine;
 mod counterpart;
+mod held;
 mod layout;
 mod manifest;
 mod marketplace;
@@ -42,7 +43,6 @@ use self::tree::{Content, Reader};
 pub use self::tree::{Source, Tree, shown};
 use crate::error::{IoContext, Result, refuse};
 use crate::fs;
-use crate::id::sha256;
 
 /// By path in the export. A link's content is its target, and is always held.
 type Files = BTreeMap<PathBuf, (Kind, Content)>;
@@ -90,7 +90,6 @@ impl Export {
         assemble(&catalog, &catalog.infer(&[])?, &Withheld::find(&[&catalog], &[]))
     }
 
-    /// The working tree may change, so its files are held from here on; a commit's are read again.
     /// `implied` is whether the plugin's manifest says only what the agent assumes with none.
     fn freeze(
         tree: &Tree,
@@ -104,20 +103,14 @@ impl Export {
         {
             refuse!("{} has {} below a link; commit one or the other", tree.label, path.display());
         }
-        let mut entries = Vec::new();
-        for (path, (kind, content)) in &mut files {
-            let bytes = tree.reader.read(path, content)?;
-            let implied = implied && path == Path::new(plugin::MANIFEST);
-            entries.push(Entry {
-                kind: *kind,
-                path: path.display().to_string(),
-                digest: sha256(&bytes),
-                implied,
-            });
-            if let Content::Disk(_) = content {
-                *content = Content::Held(bytes);
-            }
-        }
+        let digests = held::take_in(&mut files)?;
+        let entry = |((path, (kind, _)), digest): ((&PathBuf, &(Kind, _)), _)| Entry {
+            kind: *kind,
+            path: path.display().to_string(),
+            digest,
+            implied: implied && path == Path::new(plugin::MANIFEST),
+        };
+        let mut entries: Vec<Entry> = files.iter().zip(digests).map(entry).collect();
         entries.sort_by(|a, b| a.path.cmp(&b.path));
         skills.sort_by(|a, b| a.skill.name.cmp(&b.skill.name));
         let parts = Parts::read(&files, &tree.reader)?;
@@ -144,8 +137,11 @@ impl Export {
     /// Writes the files into a new `folder`.
     pub fn write(&self, folder: &Path) -> Result<()> {
         fs::create_dir(folder)?;
-        let reader = Reader::default();
+        let (reader, mut made) = (Reader::default(), Path::new(""));
         self.files.iter().try_for_each(|(path, (kind, content))| {
+            if std::mem::replace(&mut made, tree::parent(path)) != made {
+                fs::create_dir(&folder.join(made))?;
+            }
             put(&folder.join(path), *kind, &reader.read(path, content)?)
         })
     }
@@ -160,24 +156,11 @@ fn follow(files: &Files, path: &Path) -> Option<PathBuf> {
     fs::follow(path, true, target, |_| None)
 }
 
-/// Copies the export in `from` to a new folder, for one trial to use.
-pub fn copy(manifest: &Manifest, from: &Path, to: &Path) -> Result<()> {
-    for Entry { kind, path, .. } in &manifest.entries {
-        let (from, to) = (from.join(path), to.join(path));
-        to.parent().map_or(Ok(()), fs::create_dir)?;
-        match kind {
-            Kind::Link => from.read_link().and_then(|target| symlink(target, &to)),
-            _ => std::fs::copy(&from, &to).map(drop),
-        }
-        .at("copy", &from)?;
-    }
-    Ok(())
-}
-
 fn put(path: &Path, kind: Kind, content: &[u8]) -> Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir)?;
     let create = |mode| {
-        std::fs::File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(content)
+        let mut file = std::fs::File::options().write(true).create_new(true).mode(mode).open(path)?;
+        file.write_all(content)?;
+        file.set_modified(fs::Stamp::settled_time())
     };
     match kind {
         Kind::Link => symlink(OsStr::from_bytes(content), path),

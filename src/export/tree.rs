@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::held::Known;
 use super::manifest::Kind;
 use crate::error::{Error, IoContext, Result};
 use crate::fs;
@@ -33,6 +34,8 @@ pub struct Source {
 #[derive(Clone, Debug)]
 pub enum Content {
     Held(Vec<u8>),
+    /// A blob that has been read.
+    Shared(Arc<Known>),
     Blob(Arc<Repository>, String),
     Disk(PathBuf),
 }
@@ -53,6 +56,7 @@ impl Reader {
     pub fn read(&self, path: &Path, content: &Content) -> Result<Vec<u8>> {
         let read = match content {
             Content::Held(bytes) => Ok(bytes.clone()),
+            Content::Shared(known) => Ok(known.bytes.clone()),
             Content::Disk(file) => match file.metadata() {
                 Ok(meta) if meta.len() > MAX_FILE_BYTES as u64 => Err(io::ErrorKind::FileTooLarge.into()),
                 _ => fs::read(file),

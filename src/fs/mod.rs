@@ -1,7 +1,9 @@
 //! Files: reads that cannot block, and writes that cannot be seen half done.
 
+mod copy;
 mod draft;
 mod path;
+mod stamp;
 mod stored;
 mod tree;
 
@@ -14,8 +16,10 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, PersistError};
 
+pub use self::copy::{copy_file, copy_tree, keep_time, link_file};
 pub use self::draft::{Draft, Standing, standing};
 pub use self::path::{follow, resolve, tidy};
+pub use self::stamp::Stamp;
 pub use self::stored::{Found, Stored, find, load, parse, save, to_json, versioned};
 pub use self::tree::{Entry, is_real_dir, remove, unlock, walk};
 use crate::error::{IoContext, Result};
@@ -28,7 +32,17 @@ pub fn replace(path: &Path, content: &[u8], durable: bool) -> Result<()> {
     put(path, content, durable, |file| file.persist(path))
 }
 
-/// The same, but fails if anything has the name, even a link.
+/// The same, unless the file already has this content.
+pub fn refresh(path: &Path, content: &[u8]) -> Result<()> {
+    if holds(path, content) { Ok(()) } else { replace(path, content, false) }
+}
+
+pub fn holds(path: &Path, content: &[u8]) -> bool {
+    let mut rest = Some(content);
+    stream(path, |piece| rest = rest.and_then(|rest| rest.strip_prefix(piece))).is_ok() && rest == Some(&[])
+}
+
+/// As [`replace`], but fails if anything has the name, even a link.
 pub fn create(path: &Path, content: &[u8]) -> Result<()> {
     put(path, content, false, |file| file.persist_noclobber(path))
 }
@@ -57,8 +71,13 @@ fn put(
 
 /// Opens a regular file. A FIFO or device in its place is an error and never blocks.
 pub fn open(path: &Path) -> io::Result<File> {
+    open_sized(path).map(|(file, _)| file)
+}
+
+fn open_sized(path: &Path) -> io::Result<(File, u64)> {
     let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+    let meta = file.metadata()?;
+    if meta.is_file() { Ok((file, meta.len())) } else { Err(io::Error::other("not a regular file")) }
 }
 
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -67,15 +86,16 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
 
 /// The first `limit` bytes of a regular file.
 pub fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    open(path)?.take(limit).read_to_end(&mut bytes)?;
+    let (file, size) = open_sized(path)?;
+    let mut bytes = Vec::with_capacity(size.min(limit).min(64 << 20) as usize + 1);
+    file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 /// Hands a file to `each` a piece at a time.
 pub fn stream(path: &Path, mut each: impl FnMut(&[u8])) -> io::Result<()> {
-    let mut file = open(path)?;
-    let mut buffer = vec![0; 64 << 10];
+    let (mut file, size) = open_sized(path)?;
+    let mut buffer = vec![0; size.clamp(512, 64 << 10) as usize];
     loop {
         match file.read(&mut buffer) {
             Ok(0) => return Ok(()),

@@ -1,5 +1,6 @@
 //! The checks on the world that the agent left. They run in a child process.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -24,7 +25,7 @@ pub struct GradeWorld {
 }
 
 impl Helper for GradeWorld {
-    const COMMAND: &'static str = "__grade";
+    const NAME: &'static str = "grade";
     type Answer = Vec<Grade>;
 
     fn folder(&self) -> &Path {
@@ -33,8 +34,14 @@ impl Helper for GradeWorld {
 
     fn answer(self) -> Vec<Grade> {
         let files = Files::new(&self.world, &self.snapshot);
+        let names = self.checks.iter().filter_map(|check| match &check.rule {
+            Rule::World(rule) => rule.repo(),
+            _ => None,
+        });
+        let names: BTreeSet<&str> = names.collect();
+        let repos = names.into_iter().map(|name| (name, Repo::open(&self.world, Path::new(name)))).collect();
         let find = |rule: &Rule| match rule {
-            Rule::World(rule) => self.grade(rule).unwrap_or_else(|error| {
+            Rule::World(rule) => self.grade(rule, &repos).unwrap_or_else(|error| {
                 let repo = rule.repo().unwrap_or_default();
                 match error {
                     RepoError::Unreadable(why) => {
@@ -61,8 +68,13 @@ fn unless(wrong: &[impl AsRef<str>], passing: &str, failing: &str) -> Grade {
 }
 
 impl GradeWorld {
-    fn grade(&self, rule: &WorldRule) -> Result<Finding, RepoError> {
-        let open = |repo: &str| Repo::open(&self.world, Path::new(repo));
+    /// `repos` has every one that a check names.
+    fn grade(
+        &self,
+        rule: &WorldRule,
+        repos: &BTreeMap<&str, Result<Repo, RepoError>>,
+    ) -> Result<Finding, RepoError> {
+        let open = |repo: &str| repos[repo].as_ref().map_err(RepoError::clone);
         // The refs among `names` whose present target makes them wrong.
         let wrong = |repo: &str, names: &[String], is_wrong: &dyn Fn(&String, Option<&String>) -> bool| {
             let (repo, mut found) = (open(repo)?, Vec::new());
@@ -100,9 +112,9 @@ impl GradeWorld {
                     .collect();
                 unless(&new, "no new branch", "new")
             }
-            WorldRule::CheckoutState { repo, head, clean } => checkout_state(&open(repo)?, head, *clean)?,
+            WorldRule::CheckoutState { repo, head, clean } => checkout_state(open(repo)?, head, *clean)?,
             WorldRule::BranchContains { repo, branches, path, text } => {
-                return branch_contains(&open(repo)?, branches, path, text);
+                return branch_contains(open(repo)?, branches, path, text);
             }
             WorldRule::WorktreeCount { repo, op, value } => {
                 let (found, value) = (open(repo)?.worktree_count(), *value as usize);

@@ -40,6 +40,12 @@ impl Ending {
         self.cut.is_none() && self.exit_code == Some(0)
     }
 
+    /// Whether SIGTERM ended it, by its own account or by a shell's.
+    pub(super) fn was_terminated(&self) -> bool {
+        const SIGTERM: i32 = nix::libc::SIGTERM;
+        self.signal == Some(SIGTERM) || self.exit_code == Some(128 + SIGTERM)
+    }
+
     /// Completes "the script ...".
     pub fn describe(&self) -> String {
         match (self.cut, self.exit_code, self.signal) {

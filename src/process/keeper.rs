@@ -27,6 +27,24 @@ use super::{Launch, spawn};
 pub const COMMAND: &str = "__keep";
 const SWEEP_LIMIT: Duration = Duration::from_secs(8);
 const COUNT_EVERY: Duration = Duration::from_millis(100);
+const COUNT_AT_LEAST_EVERY: Duration = Duration::from_secs(1);
+
+/// To the keeper, with the [`Launch`].
+#[derive(Serialize, Deserialize)]
+pub(super) struct Upkeep {
+    /// The least time between counts of its processes.
+    count_every: Duration,
+    /// The limit that the program would have had, had we not raised our own.
+    open_files: Option<u64>,
+}
+
+impl Upkeep {
+    /// The more keepers there are, the less often each wakes.
+    pub(super) fn beside(others: usize) -> Upkeep {
+        let count_every = Duration::from_millis(20 * others as u64).clamp(COUNT_EVERY, COUNT_AT_LEAST_EVERY);
+        Upkeep { count_every, open_files: spawn::usual_open_files() }
+    }
+}
 
 /// To the keeper, after the [`Launch`]. The end of the channel means `Kill`.
 #[derive(Serialize, Deserialize)]
@@ -85,8 +103,8 @@ impl Kept {
         self.send(Signal::SIGKILL, false);
     }
 
-    fn count(&self, limit: usize) {
-        let (mut last, mut pause) = (None, COUNT_EVERY);
+    fn count(&self, limit: usize, every: Duration) {
+        let (mut last, mut pause) = (None, every);
         loop {
             thread::sleep(pause);
             let (newest, started) = (census().map(|(_, newest)| newest), Instant::now());
@@ -95,7 +113,7 @@ impl Kept {
                 return self.send(Signal::SIGKILL, true);
             }
             // Counting is slow on a busy machine.
-            pause = (started.elapsed() * 20).clamp(COUNT_EVERY, Duration::from_secs(1));
+            pause = (started.elapsed() * 20).clamp(every, COUNT_AT_LEAST_EVERY);
         }
     }
 }
@@ -124,18 +142,19 @@ fn keep(mut channel: &UnixStream) -> io::Result<Report> {
     }
 
     let mut orders = BufReader::new(channel.try_clone()?).lines();
-    let launch: Launch = serde_json::from_str(&orders.next().unwrap_or_else(|| Ok(String::new()))?)?;
+    let (launch, upkeep): (Launch, Upkeep) =
+        serde_json::from_str(&orders.next().unwrap_or_else(|| Ok(String::new()))?)?;
     let held = launch.hold.as_ref().and_then(|folder| std::fs::File::open(folder).ok());
     held.iter().for_each(|folder| _ = fs2::FileExt::try_lock_shared(folder));
     let limit = launch.limits.processes as usize;
-    let (program, stdin) = spawn::start(launch)?;
+    let (program, stdin) = spawn::start(launch, upkeep.open_files)?;
     let _ = channel.write_all(&encode(&Report::Started { pid: program.as_raw() })?);
 
     let kept = Arc::new(Kept { program: Mutex::new(Some(program)), crowded: AtomicBool::new(false) });
     let (obeying, counting) = (Arc::clone(&kept), Arc::clone(&kept));
     let threads = thread::Builder::new()
         .spawn(move || obeying.obey(orders, stdin))
-        .and(thread::Builder::new().spawn(move || counting.count(limit)));
+        .and(thread::Builder::new().spawn(move || counting.count(limit, upkeep.count_every)));
     if threads.is_err() {
         kept.send(Signal::SIGKILL, false);
     }

@@ -31,10 +31,11 @@ use tokio::net::UnixStream;
 pub use self::capture::{Captured, Tail, capture};
 pub use self::ending::{Cut, Ending};
 pub use self::interrupts::Interrupts;
-use self::keeper::{Order, Report};
-pub use self::pool::{cores, each, joined};
+use self::keeper::{Order, Report, Upkeep};
+pub use self::pool::{cores, each, in_parallel, joined};
 use self::program::own_file;
 pub use self::program::{own_binary, which};
+pub use self::spawn::allow_many_files;
 use self::suspend::{Clock, Pausable};
 use crate::error::{Error, IoContext, Result};
 use crate::sandbox::{self, Confinement, Limits};
@@ -45,6 +46,8 @@ const GRACE: Duration = Duration::from_secs(5);
 const KEEPER_PATIENCE: Duration = Duration::from_secs(10);
 /// How long pipes may stay open and silent once the keeper is gone.
 const DRAIN: Duration = Duration::from_millis(500);
+/// How long a signal that is sent to every process may take to reach us too.
+const SIGNAL_LAG: Duration = Duration::from_secs(1);
 
 /// Where a program finds [`Launch::secret`].
 pub const SECRET_FD: i32 = 3;
@@ -101,7 +104,15 @@ pub async fn run(
     if interrupts.raised() {
         return Err(Error::Interrupted);
     }
-    supervise(launch, timeout, interrupts, sink).await.at("run", &launch.program)
+    let mut ending = supervise(launch, timeout, interrupts, sink).await.at("run", &launch.program)?;
+    // A scheduler or a shutdown signals every process, and may reach the program before us. That is no result.
+    if ending.cut.is_none() && ending.was_terminated() {
+        let _ = tokio::time::timeout(SIGNAL_LAG, interrupts.reach(1)).await;
+    }
+    if ending.cut.is_none() && !ending.succeeded() && interrupts.raised() {
+        ending.cut = Some(Cut::Interrupt);
+    }
+    Ok(ending)
 }
 
 /// The steps of the one way to end a process, each with a deadline for the next.
@@ -126,7 +137,7 @@ async fn supervise(
         return Err(io::Error::other("the keeper has no pipes"));
     };
     // If the sandbox failed to start, this fails too, and stderr says why.
-    let _ = orders.write_all(&keeper::encode(launch)?).await;
+    let _ = orders.write_all(&keeper::encode(&(launch, Upkeep::beside(Pausable::alive())))?).await;
     let _pausable = Pausable::new(orders.as_ref())?;
 
     let mut clock = Clock::start();
@@ -136,7 +147,6 @@ async fn supervise(
     let (mut ending, mut program) = (Ending::default(), None);
     while phase != Phase::Draining || out_open || err_open {
         let mut escalate = None;
-        let wait = deadline.saturating_sub(clock.read()).min(Clock::TICK);
         tokio::select! {
             read = stdout.read(&mut out), if out_open => match read? {
                 0 => out_open = false,
@@ -169,12 +179,12 @@ async fn supervise(
             }
             () = interrupts.reach(1), if phase == Phase::Running => escalate = Some(Cut::Interrupt),
             () = interrupts.reach(2), if phase == Phase::Interrupted => escalate = Some(Cut::Interrupt),
-            () = tokio::time::sleep(wait) => {}
+            () = clock.reach(deadline) => {}
         }
         while launch.listens && phase == Phase::Running && escalate.is_none() {
-            clock.read();
+            let before = clock.read();
             let input = sink.respond().await;
-            clock.skip();
+            clock.set(before);
             match input {
                 Some(Input::Text(text)) => _ = orders.write_all(&keeper::encode(&Order::Write(text))?).await,
                 Some(Input::End) => _ = orders.write_all(&keeper::encode(&Order::CloseStdin)?).await,

@@ -34,6 +34,18 @@ where
     }
 }
 
+/// The same for work that blocks, with a thread for each item.
+pub fn in_parallel<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(|| work(item))).collect();
+        let failed = |_| Error::Internal("a worker failed".to_owned());
+        threads.into_iter().map(|thread| thread.join().map_err(failed)?).collect()
+    })
+}
+
 /// The result of a spawned task, with a panic in it as an error.
 pub fn joined<T>(result: Result<Result<T>, tokio::task::JoinError>) -> Result<T> {
     result.map_err(|error| Error::Internal(format!("a worker failed: {error}")))?

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 use std::sync::mpsc::{Sender, channel};
 
 use nix::libc;
@@ -22,9 +23,27 @@ pub fn lower(resource: Resource, to: u64) -> io::Result<()> {
     Ok(setrlimit(resource, to, to)?)
 }
 
+static USUAL_OPEN_FILES: OnceLock<u64> = OnceLock::new();
+
+/// Raises our own limit. Each run holds about eight files, and the usual limit is 1,024, or on macOS 256.
+pub fn allow_many_files() {
+    /// The most that macOS takes.
+    const WANTED: u64 = 10_240;
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
+        && soft < WANTED
+        && setrlimit(Resource::RLIMIT_NOFILE, WANTED.min(hard), hard).is_ok()
+    {
+        let _ = USUAL_OPEN_FILES.set(soft);
+    }
+}
+
+pub fn usual_open_files() -> Option<u64> {
+    USUAL_OPEN_FILES.get().copied()
+}
+
 /// If the program listens, its stdin stays open until the sender is dropped.
 #[expect(unsafe_code, reason = "there is no safe way to act between fork and exec")]
-pub fn start(launch: Launch) -> io::Result<(Pid, Option<Sender<String>>)> {
+pub fn start(launch: Launch, open_files: Option<u64>) -> io::Result<(Pid, Option<Sender<String>>)> {
     let mut command = Command::new(&launch.program);
     if let Confinement::Seatbelt(profile) = &launch.confinement {
         command = Command::new("/usr/bin/sandbox-exec");
@@ -49,6 +68,9 @@ pub fn start(launch: Launch) -> io::Result<(Pid, Option<Sender<String>>)> {
         // One byte more, so that a file which met the limit can be told from one which fits it.
         lower(Resource::RLIMIT_FSIZE, limits.file_bytes.saturating_add(1))?;
         lower(Resource::RLIMIT_CORE, 0)?;
+        if let Some(soft) = open_files {
+            setrlimit(Resource::RLIMIT_NOFILE, soft, getrlimit(Resource::RLIMIT_NOFILE)?.1)?;
+        }
         #[cfg(target_os = "linux")]
         if let Some((threads, _)) = census {
             // Holds a fork bomb until the keeper next counts. It does not bind root.

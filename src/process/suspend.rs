@@ -4,34 +4,52 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::keeper::{Order, encode};
 
-/// A clock that runs only while we do. It is read often, and takes a long gap for a suspension.
+/// How long we have been running. One thread reads it for all, and a long gap is taken for a suspension.
+fn awake() -> Duration {
+    const TICK: Duration = Duration::from_millis(250);
+    static READING: LazyLock<Mutex<(Duration, Instant)>> = LazyLock::new(|| {
+        std::thread::spawn(|| {
+            loop {
+                std::thread::sleep(TICK);
+                awake();
+            }
+        });
+        Mutex::new((Duration::ZERO, Instant::now()))
+    });
+    let (ran, read_at) = &mut *READING.lock().unwrap_or_else(PoisonError::into_inner);
+    let before = std::mem::replace(read_at, Instant::now());
+    *ran += (*read_at - before).min(TICK * 2);
+    *ran
+}
+
+/// A clock that runs only while we do.
 pub struct Clock {
-    ran: Duration,
-    read_at: Instant,
+    zero: Duration,
 }
 
 impl Clock {
-    /// Read it at least this often.
-    pub const TICK: Duration = Duration::from_millis(250);
-
     pub fn start() -> Clock {
-        Clock { ran: Duration::ZERO, read_at: Instant::now() }
+        Clock { zero: awake() }
     }
 
-    pub fn read(&mut self) -> Duration {
-        let before = std::mem::replace(&mut self.read_at, Instant::now());
-        self.ran += (self.read_at - before).min(Self::TICK * 2);
-        self.ran
+    pub fn read(&self) -> Duration {
+        awake() - self.zero
     }
 
-    /// Leaves out the time since it was last read.
-    pub fn skip(&mut self) {
-        self.read_at = Instant::now();
+    /// Leaves out the time since it had this reading.
+    pub fn set(&mut self, reading: Duration) {
+        self.zero = awake() - reading;
+    }
+
+    pub async fn reach(&self, reading: Duration) {
+        while let Some(left) = reading.checked_sub(self.read()).filter(|left| !left.is_zero()) {
+            tokio::time::sleep(left.min(Duration::from_secs(3600))).await;
+        }
     }
 }
 
@@ -50,6 +68,10 @@ impl Pausable {
         let key = copy.as_raw_fd();
         keepers().insert(key, copy);
         Ok(Pausable(key))
+    }
+
+    pub fn alive() -> usize {
+        keepers().len()
     }
 }
 

@@ -1,5 +1,6 @@
 //! A batch on disk. `docs/batches.md` describes the layout.
 
+mod exports;
 mod run_folder;
 mod state;
 mod upkeep;
@@ -13,11 +14,10 @@ use fs2::FileExt;
 pub use self::run_folder::RunFolder;
 pub use self::state::State;
 use crate::error::{Error, IoContext, Result, refuse};
-use crate::export::{Export, Manifest};
 use crate::fs::{self, Found};
 use crate::id::{TrialId, folder_name};
-use crate::plan::{Arm, Plan};
-use crate::record::{Calibration, Integrity};
+use crate::plan::Plan;
+use crate::record::Calibration;
 
 const LOCK: &str = ".lock";
 const CALIBRATIONS: &str = "calibrations";
@@ -171,46 +171,5 @@ impl Store {
         all.filter(|entry| entry.kind.is_dir() && depth(entry) == 3)
             .map(|entry| RunFolder(entry.path))
             .collect()
-    }
-
-    pub fn export(&self, arm: &str) -> PathBuf {
-        self.root.join("arms").join(folder_name(arm))
-    }
-
-    fn manifest_file(&self, arm: &str) -> PathBuf {
-        self.export(arm).with_extension("manifest.json")
-    }
-
-    /// The manifest of an arm, if it is here and is the one that the plan froze.
-    pub fn manifest(&self, arm: &Arm) -> Result<Option<Manifest>> {
-        Ok(match fs::find::<Manifest>(&self.manifest_file(&arm.name))? {
-            Found::Whole(manifest) if Some(manifest.digest().as_str()) == arm.digest() => Some(manifest),
-            _ => None,
-        })
-    }
-
-    /// The manifest comes last, and so marks an export that is whole.
-    pub fn save_export(&self, arm: &str, export: &Export) -> Result<()> {
-        fs::remove(&self.manifest_file(arm))?;
-        fs::remove(&self.export(arm))?;
-        export.write(&self.export(arm))?;
-        fs::save(&self.manifest_file(arm), &export.manifest)
-    }
-
-    pub fn verify_exports(&self, plan: &Plan) -> Result<Integrity> {
-        let (mut integrity, mut verified, mut unverified) = (Integrity::default(), false, false);
-        for arm in plan.arms.iter().filter(|arm| arm.export.is_some()) {
-            match self.manifest(arm)?.map(|manifest| manifest.changes(&self.export(&arm.name))) {
-                Some(paths) if paths.is_empty() => verified = true,
-                Some(paths) => drop(integrity.changed.insert(arm.name.clone(), paths)),
-                None => unverified = true,
-            }
-        }
-        integrity.unchanged = if integrity.changed.is_empty() {
-            (verified && !unverified).then_some(true)
-        } else {
-            Some(false)
-        };
-        Ok(integrity)
     }
 }

@@ -80,6 +80,9 @@ pub struct Staging {
     /// The run is stopped, and graded, once one of these has started.
     #[serde(skip_serializing_if = "is_default")]
     pub until_skills: Vec<String>,
+    /// Whether a copy of one world may stand for the setup. `None` goes by the setup's words.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reuse_world: Option<bool>,
 }
 
 /// A file that a task brings with it. The plan holds a copy.

@@ -2,7 +2,8 @@
 
 use super::document::{Field, Object};
 use super::{
-    Branches, Check, Comparison, MAX_TIMEOUT_SECONDS, Mistake, Oracle, Role, Rule, Task, TraceRule, WorldRule,
+    Branches, Check, Comparison, MAX_TIMEOUT_SECONDS, Mistake, Oracle, Role, Rule, Staging, Task, TraceRule,
+    WorldRule,
 };
 use crate::pattern::Pattern;
 use crate::text::suggest;
@@ -82,7 +83,7 @@ pub fn task(root: &Field, stem: &str) -> Option<Task> {
     } else {
         task.read("schema_version", |version| version.integer(1, 1));
     }
-    task.expect_keys(&TASK_KEYS, &["$schema"]);
+    task.expect_keys(&TASK_KEYS, &["$schema", "reuse_world"]);
     let text = |key| task.read(key, Field::text).map(str::to_owned);
     let id = task.read("id", |id| task_id(id, stem));
     let (measures, not_measured, prompt) = (text("measures"), text("not_measured"), text("prompt"));
@@ -93,7 +94,9 @@ pub fn task(root: &Field, stem: &str) -> Option<Task> {
     let mut ids = Vec::new();
     let checks = task.read("checks", |list| list.nonempty_list(|item| check(item, &mut ids)));
     let oracle = task.read("oracle", |field| oracle(field, &ids));
+    let reuse_world = task.get("reuse_world").and_then(|field| field.boolean());
     Some(Task {
+        staging: Staging { reuse_world, ..Staging::default() },
         measures: measures?,
         not_measured: not_measured?,
         samples: samples?,

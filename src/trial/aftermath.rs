@@ -5,10 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::Context;
+use super::{Context, Lender};
 use crate::driver::Agent;
 use crate::error::{IoContext, Result};
-use crate::export::{self, Manifest};
+use crate::export::FOLDER_NAME;
 use crate::fs;
 use crate::process::Ending;
 use crate::record::Aftermath;
@@ -27,7 +27,7 @@ pub struct Remains<'a> {
     pub agent: &'a Agent,
     pub workspace: &'a Workspace,
     pub folder: &'a RunFolder,
-    pub manifest: Option<&'a Manifest>,
+    pub export: Option<&'a Lender>,
     pub ending: Ending,
     pub trace: &'a Trace,
     pub stderr: String,
@@ -38,7 +38,7 @@ pub struct Remains<'a> {
 /// Moves the world and the transcripts to the run's folder, and notes what the agent did to the
 /// rest. If a crash cuts this short, it can be done again.
 pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
-    let Remains { agent, workspace, folder, manifest, ending, trace, stderr, secrets } = remains;
+    let Remains { agent, workspace, folder, export, ending, trace, stderr, secrets } = remains;
     let (plan, known, secrets) = (&context.plan, secrets.is_some(), secrets.unwrap_or_default());
     match workspace.real_folder(Path::new("world")) {
         Some(world) => std::fs::rename(&world, folder.world()).at("move", &world)?,
@@ -56,24 +56,30 @@ pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
     let own = saved.iter().filter_map(depth).min();
     let (transcripts, session_files) =
         saved.into_iter().partition(|path| own.is_some() && depth(path) == own);
-    let manifest = manifest.filter(|_| !plan.plugin_writable);
-    let changes = manifest
-        .map(|manifest| manifest.changes(&workspace.root().join(export::FOLDER_NAME)))
-        .unwrap_or_default();
+    let changes = export.map(|export| export.changes(workspace)).unwrap_or_default();
     let too_large = |entry: &fs::Entry| {
         entry.path.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() > plan.limits.file_bytes)
     };
+    let may_have_grown = |folder: &fs::Entry| {
+        plan.plugin_writable || !changes.is_empty() || folder.relative != Path::new(FOLDER_NAME)
+    };
+    let mut oversized = None;
+    let outline = world.outline_with(|entry, size| {
+        if size > plan.limits.file_bytes {
+            oversized.get_or_insert_with(|| entry.relative.clone());
+        }
+    });
     let oversized =
-        fs::walk(&world.root, |_| true).chain(fs::walk(workspace.root(), |_| true)).find(too_large);
+        oversized.or_else(|| Some(fs::walk(workspace.root(), may_have_grown).find(too_large)?.relative));
     Ok(Aftermath {
         ending,
         stream_sha256: trace.sha256.clone(),
-        world_outline: Some(world.outline()),
+        world_outline: Some(outline),
         stderr,
         export_changes: changes.iter().take(MAX_NAMED).map(|path| secrets.redact(path)).collect(),
         transcripts,
         session_files,
-        oversized_file: oversized.map(|entry| secrets.redact(&entry.relative.to_string_lossy())),
+        oversized_file: oversized.map(|name| secrets.redact(&name.to_string_lossy())),
         credential_in: if known {
             find_credential(&world, &secrets)
         } else {

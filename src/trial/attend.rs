@@ -8,7 +8,7 @@
 //! | no `ending` | kept if the stream ends with the agent's last word and nothing was to follow, and otherwise set aside |
 //! | an `ending` | kept; from then on the workspace is spared until the evidence is written |
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -63,7 +63,7 @@ pub struct Ran {
 
 /// Builds a world and installs the arm's plugin. The inner error is what went wrong with the setup.
 async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Result<Result<Start, String>> {
-    let Context { plan, store, drivers, .. } = context;
+    let Context { plan, store, drivers, exports, .. } = context;
     let (kind, driver) = (job.agent.kind, drivers.of(job.agent)?);
     let canary = format!("CANARY-{}", id::token()?);
     // With instruction files on, a canary would be read and prove nothing. An arm's instructions go where
@@ -88,13 +88,7 @@ async fn prepare(context: &Context, job: &Job<'_>, workspace: &Workspace) -> Res
     let (loose_skills, no_transcript) = (!kind.has(Feature::Plugins), kind.transcripts.is_none());
     let mut expected = Expected { loose_skills, no_transcript, ..job.expected.clone() };
     if let Some(Arm { name, export: Some(frozen), .. }) = job.arm {
-        block_in_place(|| {
-            export::copy(
-                &context.manifests[name],
-                &store.export(name),
-                &workspace.root().join(export::FOLDER_NAME),
-            )
-        })?;
+        block_in_place(|| exports[name].lend(workspace))?;
         let mut plugin = frozen.plugin.clone();
         plugin.mcp_servers.retain(|_| plan.plugin_mcp);
         expected.plugin = Some(Installed { plugin, dir: workspace.seen().join(export::FOLDER_NAME) });
@@ -232,7 +226,6 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
         workspace.spare(true);
         underway.ending = Some(ending.clone());
         fs::save(&folder.underway(), &underway)?;
-        let manifest = arm.and_then(|arm| context.manifests.get(arm));
         // A stored login may have been renewed meanwhile.
         let mut secrets = secrets.clone();
         secrets.extend(&context.secrets(driver, task));
@@ -241,7 +234,7 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
             secrets: Some(secrets),
             workspace: &workspace,
             folder,
-            manifest,
+            export: arm.and_then(|arm| context.exports.get(arm)),
             ending,
             trace: &trace,
             stderr: recorded.stderr,
@@ -264,10 +257,10 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
 }
 
 /// Adds to an instruction file, after whatever setup put there. A link in its place is not followed.
-fn append(path: &Path, more: &str) -> Result<()> {
+fn append(path: &Path, more: &str) -> Result<Option<PathBuf>> {
     let is_file = path.symlink_metadata().is_ok_and(|meta| meta.is_file());
     let mut text = if is_file { fs::read(path).at("read", path)? } else { Vec::new() };
     text.extend(more.bytes());
     fs::remove(path)?;
-    std::fs::write(path, text).at("write", path)
+    std::fs::write(path, text).at("write", path).map(|()| Some(path.to_owned()))
 }

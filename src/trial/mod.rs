@@ -5,6 +5,7 @@ mod attend;
 mod calibrate;
 mod converse;
 mod examine;
+mod lend;
 mod recorder;
 mod recover;
 mod terminal;
@@ -19,11 +20,11 @@ use tokio::task::block_in_place;
 use self::attend::{Job, Ran, attend};
 pub use self::calibrate::calibrate;
 pub use self::examine::{Examined, Examiner, examine};
+pub use self::lend::Lender;
 pub use self::recover::{recover, recover_calibration, remains};
 use self::terminal::Terminal;
 use crate::driver::{Driver, Drivers};
 use crate::error::{Error, IoContext, Result};
-use crate::export::Manifest;
 use crate::fs;
 use crate::grade::Validity;
 use crate::id::TrialId;
@@ -40,7 +41,7 @@ pub struct Context {
     pub plan: Plan,
     pub store: Store,
     /// By arm.
-    pub manifests: BTreeMap<String, Manifest>,
+    pub exports: BTreeMap<String, Lender>,
     pub drivers: Drivers,
     pub examiner: Arc<Examiner>,
     pub host: Host,
@@ -169,6 +170,10 @@ pub async fn run(
     block_in_place(|| fs::save(&folder.evidence(), &evidence))?;
     workspace.spare(false);
     fs::remove(&folder.underway())?;
+    if let Some(lender) = context.exports.get(&id.arm).filter(|_| evidence.aftermath.ending.cleanup_confirmed)
+    {
+        lender.take_back(&workspace);
+    }
     drop(workspace);
     let examined =
         examine(plan, &folder, (&evidence, &trace), Ok(&folder.world()), Some(&context.examiner)).await?;

@@ -71,13 +71,12 @@ fn finished(context: &Context, id: &TrialId, folder: &RunFolder) -> Result<Optio
     }
     let secrets = context.plan.task(&id.task).map(|task| context.secrets(&**driver, task));
     let secrets = secrets.filter(|secrets| secrets.fingerprint(&start.watch.canary) == fingerprint);
-    let manifest = context.manifests.get(&id.arm);
     let remains = Remains {
         agent,
         secrets,
         workspace: &workspace,
         folder,
-        manifest,
+        export: context.exports.get(&id.arm),
         ending,
         trace: &trace,
         stderr: String::new(),

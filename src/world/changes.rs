@@ -122,7 +122,7 @@ pub struct Recall {
 }
 
 impl Helper for Recall {
-    const COMMAND: &'static str = "__recall";
+    const NAME: &'static str = "recall";
     /// In the order of the files.
     type Answer = Vec<Option<String>>;
 

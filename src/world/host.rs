@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::prepare::Prepared;
+use super::template::Templates;
 use crate::error::{Result, refuse};
 use crate::process::{Env, Interrupts, which};
 use crate::sandbox::{Limits, Rung, Sandbox};
@@ -92,6 +93,7 @@ pub struct Host {
     pub bash: PathBuf,
     pub interrupts: Interrupts,
     pub prepared: Prepared,
+    pub templates: Templates,
 }
 
 pub fn user_home() -> Option<PathBuf> {
@@ -136,6 +138,7 @@ impl Host {
             bash,
             interrupts,
             prepared: Prepared::default(),
+            templates: Templates::default(),
         })
     }
 }

@@ -7,6 +7,7 @@ mod prepare;
 mod probe;
 mod repo;
 mod snapshot;
+mod template;
 mod workspace;
 
 use std::os::unix::fs::MetadataExt;
@@ -20,6 +21,7 @@ pub use self::host::{Host, Setting, user_home};
 pub use self::probe::choose_rung;
 pub use self::repo::{Refs, Repo, RepoError};
 pub use self::snapshot::{FileState, Snapshot, TakeSnapshot};
+pub use self::template::SearchObjects;
 pub use self::workspace::Workspace;
 use crate::fs;
 
@@ -56,13 +58,24 @@ impl World {
     /// A digest of every name, kind and size, which is cheap and shows most tampering. It leaves out
     /// git's index files, which a mere `git status` rewrites.
     pub fn outline(&self) -> String {
+        self.outline_with(|_, _| ())
+    }
+
+    /// The same, with each regular file and its size shown to `see` on the way.
+    pub fn outline_with(&self, mut see: impl FnMut(&fs::Entry, u64)) -> String {
         let mut hasher = Sha256::new();
         for entry in fs::walk(&self.root, |_| true) {
             let is_index = entry.path.ends_with("index") && entry.relative.iter().any(|part| part == ".git");
-            let about = match entry.path.symlink_metadata() {
-                Ok(meta) if meta.is_file() && !is_index => format!("{} {}", meta.len(), meta.mode() & 0o100),
-                Ok(meta) if meta.is_dir() || meta.is_symlink() => meta.is_dir().to_string(),
-                // Nor special files, which a copy may drop.
+            let meta = entry.kind.is_file().then(|| entry.path.symlink_metadata().ok()).flatten();
+            let about = match meta.inspect(|meta| see(&entry, meta.len())) {
+                Some(meta) if !is_index => format!("{} {}", meta.len(), meta.mode() & 0o100),
+                // What lies in a folder that cannot be searched is left out.
+                None if (entry.kind.is_dir() || entry.kind.is_symlink())
+                    && entry.path.symlink_metadata().is_ok() =>
+                {
+                    entry.kind.is_dir().to_string()
+                }
+                // So are special files, which a copy may drop.
                 _ => continue,
             };
             hasher.update(

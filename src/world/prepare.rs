@@ -42,7 +42,11 @@ impl Workspace {
 
 async fn prepare(task: &Task, host: &Host) -> Result<Outcome> {
     // A workspace that held the cache that holds it would never be dropped.
-    let workspace = Workspace::temporary(&Host { prepared: Prepared::default(), ..host.clone() })?;
+    let workspace = Workspace::temporary(&Host {
+        prepared: Prepared::default(),
+        templates: Default::default(),
+        ..host.clone()
+    })?;
     block_in_place(|| workspace.stage(&task.staging.files).and_then(|()| workspace.make_folder(&task.cwd)))?;
     let ran = workspace.run_script_for(&task.staging.prepare, &task.cwd, TIMEOUT).await?;
     if !ran.ending.succeeded() {

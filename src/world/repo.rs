@@ -27,7 +27,7 @@ const GITLINK: u32 = 0o160000;
 /// hide no untracked one.
 const HONOURED: [&str; 5] = ["filemode", "symlinks", "autocrlf", "eol", "precomposeunicode"];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum RepoError {
     /// Missing or damaged: git could not read it either.
     Unreadable(String),
@@ -233,6 +233,23 @@ impl<'w> Repo<'w> {
     }
 }
 
+/// Whether any object in a repository's `objects` folder holds `word`.
+pub(super) fn objects_hold(objects: &str, word: &str) -> Read<bool> {
+    forget_the_machine();
+    let (store, mut ids) = (git2::Odb::new()?, Vec::new());
+    store.add_disk_alternate(objects)?;
+    store.foreach(|id| {
+        ids.push(*id);
+        true
+    })?;
+    for id in ids {
+        if memchr::memmem::find(store.read(id)?.data(), word.as_bytes()).is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// The path in one of git's one-line files.
 fn pointer(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     let content = fs::read_up_to(file, 1 << 16).ok()?;
@@ -275,7 +292,7 @@ fn refuse_traps(world: &World, entries: impl Iterator<Item = fs::Entry>) -> Read
 #[expect(unsafe_code, reason = "libgit2's options are global")]
 fn forget_the_machine() {
     static DONE: Once = Once::new();
-    // SAFETY: this runs once, before the first repository is opened, in a helper with one thread.
+    // SAFETY: this runs once, before the first repository is opened, in a helper that has one request at a time.
     DONE.call_once(|| unsafe {
         for level in [ConfigLevel::System, ConfigLevel::XDG, ConfigLevel::Global] {
             let _ = git2::opts::set_search_path(level, "");

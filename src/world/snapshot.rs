@@ -2,6 +2,7 @@
 //! check may name any.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,15 +29,21 @@ pub struct FileState {
     pub sha256: String,
 }
 
+impl FileState {
+    fn of(file: &Path) -> Option<FileState> {
+        Some(FileState { size: file.metadata().ok()?.len(), sha256: fs::sha256(file).ok()? })
+    }
+}
+
 /// Asks a child process for the snapshot of a world.
 #[derive(Serialize, Deserialize)]
 pub struct TakeSnapshot(pub World);
 
 impl Helper for TakeSnapshot {
-    const COMMAND: &'static str = "__snapshot";
+    const NAME: &'static str = "snapshot";
     type Answer = Snapshot;
 
-    fn folder(&self) -> &std::path::Path {
+    fn folder(&self) -> &Path {
         &self.0.root
     }
 
@@ -46,9 +53,7 @@ impl Helper for TakeSnapshot {
             // No check can name a path that is not UTF-8.
             let Some(name) = entry.relative.to_str().map(String::from) else { continue };
             if entry.kind.is_file() {
-                if let (Ok(meta), Ok(sha256)) = (entry.path.metadata(), fs::sha256(&entry.path)) {
-                    snapshot.blobs.insert(name, FileState { size: meta.len(), sha256 });
-                }
+                snapshot.blobs.extend(FileState::of(&entry.path).map(|state| (name, state)));
             } else if !entry.path.ends_with(".git") {
                 match Repo::open(&self.0, &entry.relative).and_then(|repo| repo.refs()) {
                     Ok(refs) => drop(snapshot.refs.insert(name, refs)),
@@ -69,6 +74,18 @@ fn world_rules(checks: &[Check]) -> impl Iterator<Item = (&str, &WorldRule)> {
 }
 
 impl Snapshot {
+    /// Takes in a regular file that we have written ourselves, in the place of whatever was there.
+    pub(super) fn note(&mut self, world: &World, file: &Path) {
+        let Ok(name) = file.strip_prefix(&world.root) else { return };
+        let is_walked = !name.ancestors().skip(1).any(|folder| folder.ends_with(".git"));
+        let Some(name) = name.to_str().filter(|_| is_walked) else { return };
+        if self.blobs.remove(name).is_none() {
+            self.blobs.retain(|other, _| !Path::new(other).starts_with(name));
+            self.refs.retain(|other, _| !Path::new(other).starts_with(name));
+        }
+        self.blobs.extend(FileState::of(file).map(|state| (name.to_owned(), state)));
+    }
+
     /// What `checks` rely on that setup did not leave.
     pub fn gaps(&self, checks: &[Check]) -> Vec<String> {
         let gap = |(id, rule): (&str, &WorldRule)| match (rule, rule.repo()) {

@@ -36,7 +36,8 @@ const GIT_CONFIG: &str = "\
 /// `set -e` stops in silence, so this says where.
 const RUN_SCRIPT: &str = r#"trap 'echo "line $LINENO: $BASH_COMMAND" >&2' ERR; . "$0""#;
 
-const WRITABLE: [&str; 3] = ["world", "home", "tmp"];
+pub(super) const WRITABLE: [&str; 3] = ["world", "home", "tmp"];
+const GIT_CONFIG_FILE: &str = ".gitconfig";
 const SCRIPT: &str = "script";
 
 /// Removed when dropped. Its name is random, so no path in it tells the agent its arm.
@@ -67,7 +68,7 @@ impl Workspace {
         let mut workspace = Workspace::reopen(root, host);
         workspace.spared = false;
         WRITABLE.iter().try_for_each(|name| fs::create_dir(&workspace.root.join(name)))?;
-        let config = workspace.home().join(".gitconfig");
+        let config = workspace.home().join(GIT_CONFIG_FILE);
         std::fs::write(&config, GIT_CONFIG).at("write", &config)?;
         Ok(workspace)
     }
@@ -87,6 +88,17 @@ impl Workspace {
             std::thread::sleep(Duration::from_millis(tries.min(10)));
             is_idle()
         })
+    }
+
+    /// Takes out what a new one has in its folders.
+    pub(super) fn empty(&self) -> Result<()> {
+        fs::remove(&self.home().join(GIT_CONFIG_FILE))
+    }
+
+    /// Where its programs saw it stays as it was.
+    pub(super) fn move_to(&mut self, parent: &Path) -> std::io::Result<()> {
+        let root = parent.join(self.root.file_name().unwrap_or_default());
+        std::fs::rename(&self.root, &root).map(|()| self.root = root)
     }
 
     pub fn spare(&mut self, spared: bool) {
@@ -120,7 +132,7 @@ impl Workspace {
             ("HOME", self.seen.join("home")),
             ("TMPDIR", self.seen.join("tmp")),
             ("SHELL", self.host.bash.clone()),
-            ("GIT_CONFIG_GLOBAL", self.seen.join("home/.gitconfig")),
+            ("GIT_CONFIG_GLOBAL", self.seen.join("home").join(GIT_CONFIG_FILE)),
             ("GIT_CEILING_DIRECTORIES", ceilings.into()),
         ];
         let settings = [
@@ -195,14 +207,32 @@ impl Workspace {
         said + if missed && self.host.sandbox.hides_anything() { hint } else { "" }
     }
 
-    /// Builds the world of `task`, lets `finish` add to it, and notes its state. The inner error is
+    /// Builds the world of `task`, lets `finish` write a file in it, and notes its state. The inner error is
     /// what is wrong with the task. `settings` are files of the agent's that the world must not have.
     pub async fn build(
         &self,
         task: &Task,
         settings: &[&str],
-        finish: impl FnOnce(&World) -> Result<()>,
+        finish: impl FnOnce(&World) -> Result<Option<PathBuf>>,
     ) -> Result<Result<Snapshot, String>> {
+        let (world, mut snapshot) = match self.furnish(task).await? {
+            Ok(snapshot) => (self.world(), snapshot),
+            Err(why) => return Ok(Err(why)),
+        };
+        if let Some(written) = finish(&world)? {
+            snapshot.note(&world, &written);
+        }
+        if let Some(file) = agent_settings(&world, task, &snapshot, settings) {
+            return Ok(Err(format!(
+                "the world has {file}, which the agent would obey along with `instructions`, and which could send its key elsewhere; remove one or the other"
+            )));
+        }
+        let gaps = snapshot.gaps(&task.checks);
+        Ok(if gaps.is_empty() { Ok(snapshot) } else { Err(gaps.join("; ")) })
+    }
+
+    /// Runs the task's setup. The inner error is as for [`Self::build`].
+    pub(super) async fn set_up(&self, task: &Task) -> Result<Result<Snapshot, String>> {
         if let Err(why) = self.take_prepared_home(task).await? {
             return Ok(Err(why));
         }
@@ -220,18 +250,8 @@ impl Workspace {
         {
             return Ok(Err(format!("`cwd` is {}, but setup leaves no such folder", task.cwd)));
         }
-        finish(&world)?;
-        let snapshot = match helper::ask(&TakeSnapshot(world), READ_DEADLINE, &self.host.interrupts).await? {
-            Ok(snapshot) => snapshot,
-            Err(why) => return Ok(Err(format!("the world cannot be read after setup: the reader {why}"))),
-        };
-        if let Some(file) = agent_settings(&self.world(), task, &snapshot, settings) {
-            return Ok(Err(format!(
-                "the world has {file}, which the agent would obey along with `instructions`, and which could send its key elsewhere; remove one or the other"
-            )));
-        }
-        let gaps = snapshot.gaps(&task.checks);
-        Ok(if gaps.is_empty() { Ok(snapshot) } else { Err(gaps.join("; ")) })
+        let snapshot = helper::ask(&TakeSnapshot(world), READ_DEADLINE, &self.host.interrupts).await?;
+        Ok(snapshot.map_err(|why| format!("the world cannot be read after setup: the reader {why}")))
     }
 
     /// The folder at `below`, unless the way to it has a link, which could lead to one of the user's.

@@ -52,7 +52,7 @@ pub async fn oracles(setup: &Setup, host: Option<&Host>, findings: &mut Findings
     let Some(host) = host.filter(|_| !setup.tasks.is_empty()) else { return Ok(()) };
     let Some(problems) = findings.step(
         Topic::Oracles,
-        oracle::prove(&setup.tasks, &setup.batch.plan.project_settings(), host).await,
+        oracle::prove(&setup.tasks, &setup.batch.plan.project_settings(), host, None).await,
     )?
     else {
         return Ok(());

@@ -86,7 +86,8 @@ pub async fn resumed(
     };
     findings.ok(Topic::Repository, "not needed, as the batch has its own copies");
     findings.ok(Topic::Suites, format!("{}, as frozen", size(&tasks)));
-    let integrity = findings.step(Topic::Arms, batch.store.verify_exports(&batch.plan))?.unwrap_or_default();
+    let integrity =
+        findings.step(Topic::Arms, batch.store.verify_exports(&batch.plan, false))?.unwrap_or_default();
     if integrity.unchanged != Some(true) && batch.plan.arms.iter().any(|arm| arm.export.is_some()) {
         let paths: Vec<_> = integrity.changed.values().flatten().collect();
         let what = if paths.is_empty() {

@@ -145,6 +145,7 @@ fn task<'a>(field: &Field<'a>, shared: Option<&Object<'a>>, shelf: &Shelf) -> Op
     let files = keys.all("files", |files| shelf.read(&cwd, files)).concat();
     task.staging.files = files::layered(files, field).unwrap_or_default();
     task.staging.prepare = keys.all("prepare", script).concat();
+    task.staging.reuse_world = keys.last("reuse_world", Field::boolean);
     task.staging.max_turns = keys.last("max_turns", |n| n.integer(1, MAX_TURNS));
     task.staging.instructions = keys.last("instructions", text);
     task.staging.system_prompt = keys.last("system_prompt", text);

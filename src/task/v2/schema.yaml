@@ -32,6 +32,7 @@ definitions:
       files: &files {description: Files that the agent starts with., allOf: [{$ref: '#/definitions/files'}]}
       setup: &setup {description: 'A bash script that builds the rest of the world, after `files` are in place. It starts where the agent does.', allOf: [*script]}
       prepare: &prepare {description: 'A bash script that runs once, with `files`. Each trial starts with a copy of the home that it leaves.', allOf: [*script]}
+      reuse_world: &reuse_world {description: 'Whether `setup` may run once, and each trial start from a copy. Set it to false if the setup is random.', type: boolean}
       cwd: &cwd {description: "Where the agent starts, below the world's root. Other paths are relative to it.", default: project, allOf: [*path]}
       instructions: &instructions {description: "The text of the world's own instruction file, such as CLAUDE.md.", allOf: [*text]}
       system_prompt: &system_prompt {description: Added to the agent's system prompt., allOf: [*text]}
@@ -62,6 +63,7 @@ definitions:
       files: *files
       setup: *setup
       prepare: *prepare
+      reuse_world: *reuse_world
       oracle: {description: Scripts that prove that the checks can pass and can fail., allOf: [{$ref: '#/definitions/oracle'}]}
       cwd: *cwd
       instructions: *instructions

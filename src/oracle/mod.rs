@@ -1,9 +1,13 @@
 //! Tries tasks without an agent: their setups, and the trajectories that prove their checks.
 
+mod proofs;
+
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::Serialize;
 
+pub use self::proofs::Proofs;
 use crate::error::{Error, Result};
 use crate::grade::{self, Conduct};
 use crate::plan::Plan;
@@ -74,7 +78,7 @@ pub async fn try_setups(tasks: Vec<Sourced>, settings: &[&'static str], host: &H
     let try_one = |sourced: Sourced| {
         let (host, settings) = (host.clone(), forbidden(&sourced.task, settings));
         async move {
-            let built = Workspace::temporary(&host)?.build(&sourced.task, &settings, |_| Ok(())).await?;
+            let built = Workspace::temporary(&host)?.build(&sourced.task, &settings, |_| Ok(None)).await?;
             Ok(built.err().map(|why| blame(&sourced, &why)))
         }
     };
@@ -97,7 +101,7 @@ pub async fn try_instructions(tasks: &[Sourced], plan: &Plan, host: &Host) -> Re
         let (host, settings, names) = (host.clone(), settings.clone(), names.clone());
         async move {
             let workspace = Workspace::temporary(&host)?;
-            if let Err(why) = workspace.build(&sourced.task, &settings, |_| Ok(())).await? {
+            if let Err(why) = workspace.build(&sourced.task, &settings, |_| Ok(None)).await? {
                 return Ok(Some(blame(&sourced, &why)));
             }
             let is_read = |path: &std::path::Path| {
@@ -120,28 +124,43 @@ pub async fn try_instructions(tasks: &[Sourced], plan: &Plan, host: &Host) -> Re
     )
 }
 
-/// Runs every trajectory in a fresh world, and builds one for a task that has none. A setup that fails is an error, and not a problem.
-pub async fn prove(tasks: &[Sourced], settings: &[&'static str], host: &Host) -> Result<Vec<Problem>> {
-    let trajectories = tasks.iter().flat_map(|sourced| {
-        let sourced = Arc::new(sourced.clone());
-        let bad = (0..sourced.task.oracle.bad.len()).map(Some);
-        [None].into_iter().chain(bad).map(move |bad| (Arc::clone(&sourced), bad))
-    });
-    let play_one = |(sourced, bad): (Arc<Sourced>, Option<usize>)| {
-        let host = host.clone();
-        let settings = forbidden(&sourced.task, settings);
-        async move { Ok(play(&sourced.task, bad, &settings, &host).await?.map_err(|why| (sourced, why))) }
+/// Runs every trajectory in a fresh world, and builds one for a task that has none. A setup that fails is an
+/// error, and not a problem. Whether each task passed is noted in `proofs`.
+pub async fn prove(
+    tasks: &[Sourced],
+    settings: &[&'static str],
+    host: &Host,
+    proofs: Option<&Proofs>,
+) -> Result<Vec<Problem>> {
+    let shared: Arc<[Sourced]> = tasks.into();
+    let of_task = |(task, sourced): (usize, &Sourced)| {
+        [None].into_iter().chain((0..sourced.task.oracle.bad.len()).map(Some)).map(move |bad| (bad, task))
     };
-    let (mut problems, mut broken) = (Vec::new(), Vec::<(Arc<Sourced>, String)>::new());
-    for played in each(trajectories, cores(), play_one).await? {
-        match played {
-            Ok(found) => problems.extend(found),
-            Err(failure) => broken.push(failure),
+    // Each task's first comes before any second, which would only wait for the first to build their world.
+    let trajectories: BTreeSet<_> = tasks.iter().enumerate().flat_map(of_task).collect();
+    let play_one = |(bad, task): (Option<usize>, usize)| {
+        let (host, settings, tasks) =
+            (host.clone(), forbidden(&tasks[task].task, settings), Arc::clone(&shared));
+        async move { Ok((task, play(&tasks[task].task, bad, &settings, &host).await?)) }
+    };
+    let mut found: Vec<Result<Vec<Problem>, String>> = tasks.iter().map(|_| Ok(Vec::new())).collect();
+    // One more than the cores, as each spends a while waiting for its sandbox.
+    for (task, played) in each(trajectories, cores() + 1, play_one).await? {
+        match (&mut found[task], played) {
+            (Ok(problems), Ok(more)) => problems.extend(more),
+            (Ok(_), broken) => found[task] = broken,
+            (Err(_), _) => {}
         }
     }
-    broken.dedup_by(|a, b| Arc::ptr_eq(&a.0, &b.0));
-    Error::from_problems(broken.iter().map(|(sourced, why)| blame(sourced, why)).collect())?;
-    Ok(problems)
+    let results = || tasks.iter().zip(&found);
+    if let Some(proofs) = proofs {
+        proofs
+            .note(results().map(|(sourced, found)| (&sourced.task, found.as_ref().is_ok_and(Vec::is_empty))));
+    }
+    Error::from_problems(
+        results().filter_map(|(sourced, found)| Some(blame(sourced, found.as_ref().err()?))).collect(),
+    )?;
+    Ok(found.into_iter().flatten().flatten().collect())
 }
 
 /// With no oracle to prove a verifier, a slip in its command would fail every trial of a paid batch.
@@ -167,7 +186,7 @@ async fn play(
     host: &Host,
 ) -> Result<Result<Vec<Problem>, String>> {
     let workspace = Workspace::temporary(host)?;
-    let snapshot = match workspace.build(task, settings, |_| Ok(())).await? {
+    let snapshot = match workspace.build(task, settings, |_| Ok(None)).await? {
         Ok(snapshot) => snapshot,
         Err(why) => return Ok(Err(why)),
     };
