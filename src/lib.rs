@@ -5,6 +5,7 @@
 mod analysis;
 mod batch;
 mod cli;
+mod cluster;
 mod console;
 mod data;
 mod decision;

@@ -12,6 +12,7 @@ use super::{Analysis, Trials, Triggers};
 use crate::decision::Score;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::fs::{self, Stored};
+use crate::plan::Shard;
 use crate::text::decode;
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -106,6 +107,7 @@ impl Baseline {
             Some(_) if top.get("kind").is_some_and(|kind| kind == "triggers") => {
                 refuse!("{name} {}", Triggers::NOT_COMPARED)
             }
+            Some(_) if top.contains_key("shard") => refuse!("{name} {}", Shard::NOT_COMPARED),
             Some(_) if top.contains_key("comparisons") && top.contains_key("arms") => {}
             _ => refuse!("{name} is neither a batch's analysis nor a file with harnessSuccessRate; {FIX}"),
         }

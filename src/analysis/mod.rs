@@ -42,6 +42,9 @@ pub struct Analysis {
     /// Whether the batch needs no more trials.
     pub complete: bool,
     pub simulated: bool,
+    /// Its number and how many there are, if it is a shard. It then has no comparisons.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<[u32; 2]>,
     /// The batch's own. Each arm has the one that it ran.
     pub model: String,
     pub trials: Trials,
@@ -125,9 +128,10 @@ impl Analysis {
         Analysis {
             complete: judged.complete,
             simulated: plan.simulated,
+            shard: plan.shard.as_ref().map(|shard| [shard.number, shard.of]),
             model: model(None).clone(),
             trials: Trials {
-                planned: plan.schedule().len(),
+                planned: plan.planned().count(),
                 recorded: records.len(),
                 scored: records.iter().filter(|record| record.passed.is_some()).count(),
                 valid: records.iter().filter(|record| record.valid).count(),
@@ -172,7 +176,9 @@ impl Analysis {
 
     /// Whether the batch is finished and measured something.
     pub fn is_usable(&self) -> bool {
-        self.complete && self.trials.measured_something()
+        // There may be more shards than there is work.
+        self.complete
+            && (self.trials.measured_something() || self.shard.is_some() && self.trials.planned == 0)
     }
 }
 

@@ -17,6 +17,8 @@ pub enum Stop {
         spend: Spend,
         counted: f64,
         cap: f64,
+        /// Whether that is only a shard's part.
+        divided: bool,
     },
     Runs(usize),
     /// A failure that a retry would not mend.
@@ -32,6 +34,8 @@ pub enum Stop {
     Judge(Halt),
     /// New grades have undone an early stop.
     Reopened,
+    /// What the shards that stopped short said.
+    Shards(String),
     /// Such as a full disk.
     Machine(String),
 }
@@ -48,6 +52,9 @@ impl Stop {
         match self {
             Stop::Money { .. } | Stop::Judge(Halt::TotalCap { .. }) => Some("--max-total-usd"),
             Stop::Judge(Halt::OwnCap { .. }) => Some("--max-judge-usd"),
+            Stop::Shards(said) => {
+                ["--max-total-usd", "--max-judge-usd"].into_iter().find(|flag| said.contains(flag))
+            }
             _ => None,
         }
     }
@@ -62,7 +69,7 @@ impl fmt::Display for Stop {
                 let reset = resets_at.and_then(|second| jiff::Timestamp::from_second(second).ok());
                 reset.map_or(Ok(()), |time| write!(f, "; it resets at {time}"))
             }
-            Stop::Money { spend, counted, cap } => {
+            Stop::Money { spend, counted, cap, divided } => {
                 let unknown = match (spend.stopped_runs, spend.held_runs - spend.stopped_runs) {
                     (0, 0) => "",
                     (0, _) => ", with each run of unknown cost at its full budget",
@@ -73,8 +80,9 @@ impl fmt::Display for Stop {
                 };
                 write!(
                     f,
-                    "{} spent{unknown}, which reaches the cap of {}; raise --max-total-usd",
+                    "{} spent{unknown}, which reaches {} {}; raise --max-total-usd",
                     usd(*counted),
+                    if *divided { "this shard's part of the cap," } else { "the cap of" },
                     usd(*cap)
                 )
             }
@@ -84,7 +92,9 @@ impl fmt::Display for Stop {
                     Fault::Login => "the login was refused; renew it, or set another key",
                     Fault::Billing => "the account has no credit; add some",
                     Fault::UnknownModel => "the model is not available; choose another with --model",
-                    Fault::UsageLimit => "the account's usage limit is reached; wait for it to reset",
+                    Fault::UsageLimit => {
+                        "the account's usage limit is reached; wait for it to reset, as --wait-for-reset does"
+                    }
                     Fault::RateLimit => "requests are being rate-limited; wait, or lower --jobs",
                     Fault::Service => "the model's service is failing or cannot be reached",
                 };
@@ -93,7 +103,7 @@ impl fmt::Display for Stop {
             Stop::Streak { arm, cause } => write!(f, "three trials in a row were lost in {arm}: {cause}"),
             Stop::Judge(halt) => write!(f, "{halt}"),
             Stop::Reopened => write!(f, "with its new grades, the batch needs more trials"),
-            Stop::Machine(cause) => write!(f, "{cause}"),
+            Stop::Shards(cause) | Stop::Machine(cause) => write!(f, "{cause}"),
         }
     }
 }
@@ -109,6 +119,7 @@ pub enum Admission {
 pub struct Allowance {
     /// Of the whole batch, so far.
     pub spend: Spend,
+    pub cap: Option<f64>,
     pub max_runs: Option<usize>,
     pub started: usize,
 }
@@ -128,7 +139,7 @@ impl Allowance {
         let counted = self.counted(context);
         let has_costs = self.spend.usd + self.spend.partial_usd > 0.0
             || plan.agents().iter().any(|agent| agent.is_metered());
-        let cap = plan.max_total_usd.unwrap_or(f64::INFINITY);
+        let cap = self.cap.unwrap_or(f64::INFINITY);
         Admission::Stop(if let Some(stop) = Stop::of(&context.examiner) {
             stop
         } else if let Some(usage) = context.usage().filter(|usage| usage.share >= plan.runner.stop_util) {
@@ -136,7 +147,7 @@ impl Allowance {
         } else if let Some(cap) = self.max_runs.filter(|&cap| self.started >= cap) {
             Stop::Runs(cap)
         } else if counted >= cap {
-            Stop::Money { spend: self.spend, counted, cap }
+            Stop::Money { spend: self.spend, counted, cap, divided: plan.shard.is_some() }
         } else if has_costs && counted + running as f64 * plan.agent.max_budget_usd >= cap {
             return Admission::Wait;
         } else {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
 
 use super::allowance::{Admission, Allowance, Stop};
+use super::pace::Pace;
 use super::progress::Progress;
 use super::queue::{Queue, Waiting};
 use crate::analysis::Course;
@@ -15,7 +16,7 @@ use crate::error::{Error, Result, refuse};
 use crate::plan::Plan;
 use crate::process::joined;
 use crate::record::{Calibration, Outcome, Record};
-use crate::text::one_line;
+use crate::text::{count, one_line};
 use crate::trace::Fault;
 use crate::trial::{self, Context, Examined, Setback};
 
@@ -130,8 +131,11 @@ pub async fn calibrate(
 struct Dispatcher<'p> {
     plan: &'p Plan,
     progress: &'p Progress,
-    allowance: Allowance,
+    allowance: &'p mut Allowance,
     queue: Queue<'p>,
+    pace: Pace,
+    /// After a rate limit, no run starts before then.
+    quiet_until: Instant,
     /// Lost trials in a row, by arm.
     streaks: BTreeMap<String, usize>,
 }
@@ -141,21 +145,30 @@ struct Dispatcher<'p> {
 pub async fn run(
     context: &Arc<Context>,
     calibrations: &BTreeMap<Option<&str>, Arc<Calibration>>,
-    allowance: Allowance,
-    records: &[Record],
+    allowance: &mut Allowance,
+    records: Vec<Record>,
     progress: &Progress,
 ) -> Result<Option<Stop>> {
     let mut dispatcher = Dispatcher {
         plan: &context.plan,
         progress,
         allowance,
-        queue: Queue::new(Course::new(&context.plan, records)),
+        queue: Queue::new(Course::new(&context.plan, &records)),
+        pace: Pace::new(context.plan.runner.jobs),
+        quiet_until: Instant::now(),
         streaks: BTreeMap::new(),
     };
+    drop(records);
     let mut running = JoinSet::new();
     let mut halt: Option<Result<Stop>> = None;
     loop {
-        while halt.is_none() && running.len() < context.plan.runner.jobs && !dispatcher.queue.is_empty() {
+        if let Some(jobs) = context.take_rate_limit().and_then(|began| dispatcher.pace.limited(began)) {
+            progress.note(format_args!(
+                "requests are being rate-limited; going on with {} at once",
+                count(jobs, "run")
+            ));
+        }
+        while halt.is_none() && running.len() < dispatcher.pace.jobs() && dispatcher.queue.has_next() {
             match dispatcher.allowance.admit(context, running.len()) {
                 Admission::Start => {}
                 Admission::Wait => break,
@@ -168,9 +181,10 @@ pub async fn run(
             let calibration = Arc::clone(&calibrations[&context.plan.calibration_of(&waiting.id.arm)]);
             let context = Arc::clone(context);
             let shown = progress.running(Some(&waiting.id));
+            let length = waiting.pause.max(dispatcher.quiet_until.saturating_duration_since(Instant::now()));
             running.spawn(async move {
                 let _shown = shown;
-                pause(&context, waiting.pause).await;
+                pause(&context, length).await;
                 trial::run(&context, &calibration, &waiting.id).await.map(|ran| (waiting, ran))
             });
         }
@@ -205,6 +219,7 @@ impl Dispatcher<'_> {
         self.allowance.spend.add_record(record, self.plan.is_metered(Some(&record.trial.arm)));
         self.progress.recorded(self.plan, record, self.queue.needed().saturating_sub(1));
         self.queue.record(record);
+        self.pace.succeeded();
         if record.outcome >= Outcome::Contaminated {
             return self.lost(&record.trial.arm, record.cause.clone().unwrap_or_default());
         }
@@ -218,6 +233,9 @@ impl Dispatcher<'_> {
         show_setback(self.progress, &waiting.id, setback, &next);
         match next {
             Next::Retry(pause) => {
+                if setback.fault == Some(Fault::RateLimit) {
+                    self.quiet_until = self.quiet_until.max(Instant::now() + pause);
+                }
                 self.queue.retry(Waiting { retries: waiting.retries + 1, pause, ..waiting })
             }
             Next::GiveUp => {

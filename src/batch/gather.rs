@@ -54,7 +54,7 @@ fn belongs(store: &Store, plan: &Plan, file: &Path, trial: &TrialId, plan_hash: 
 
 fn evidence(store: &Store, plan: &Plan, folder: &RunFolder) -> Result<Evidence> {
     let file = folder.evidence();
-    let Some(evidence) = fs::load::<Evidence>(&file)? else {
+    let Some(evidence) = folder.read_evidence()? else {
         refuse!(
             "{} is missing, so that trial cannot be graded; restore it, or remove its folder to run it again",
             file.display()
@@ -106,12 +106,14 @@ async fn gather(
     let (mut owed, mut for_the_judge) = (Vec::new(), 0);
     let hashes: BTreeMap<&str, String> =
         plan.tasks.iter().map(|task| (task.id.as_str(), plan.checks_hash(task))).collect();
-    let (mut attempts, mut calibrations) = (Vec::new(), BTreeMap::new());
+    let (mut attempts, mut calibrations, mut other_calibrations) = (Vec::new(), BTreeMap::new(), Vec::new());
     for of in plan.possible_calibrations() {
         let arm = of.map(String::from);
         // With its arm, an attempt is held against the cap as that arm's agent would be.
         let tried = store.calibration_run(of).attempts()?.into_iter();
         attempts.extend(tried.map(|attempt| Attempt { arm: arm.clone(), ..attempt }));
+        other_calibrations
+            .extend(store.other_calibrations(of)?.into_iter().map(|other| (arm.clone(), other)));
         calibrations.extend(fs::load(&store.calibration(of))?.map(|calibration| (arm, calibration)));
     }
     let (mut records, mut ungraded, mut exhausted) = (Vec::new(), Vec::new(), BTreeSet::new());
@@ -213,5 +215,5 @@ async fn gather(
         attempts.extend(trial::remains(plan, &store.trial(id), Some(&id.arm)));
     }
     let given_up = order.into_keys().filter(|id| exhausted.contains(store.trial(id).path())).collect();
-    Ok(Ledger { records, attempts, given_up, calibrations, owed, for_the_judge, judge })
+    Ok(Ledger { records, attempts, given_up, calibrations, other_calibrations, owed, for_the_judge, judge })
 }

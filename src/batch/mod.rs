@@ -3,6 +3,8 @@
 mod allowance;
 mod dispatch;
 mod gather;
+mod pace;
+mod play;
 mod progress;
 mod queue;
 mod reading;
@@ -13,20 +15,21 @@ use std::sync::Arc;
 
 use self::allowance::Allowance;
 pub use self::allowance::Stop;
-use self::gather::{Grading, is_done};
-use self::progress::Progress;
+use self::gather::Grading;
+pub use self::gather::is_done;
+pub use self::play::{Goal, Ready};
 pub use self::regrade::Equipment;
 use crate::analysis::{Analysis, Course, Step};
 use crate::design::Stopping;
 use crate::driver::{Agent, Drivers};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::export::Export;
 use crate::id::TrialId;
 use crate::judge::Key;
 use crate::oracle::Proofs;
 use crate::plan::{Arm, Change, Plan};
 use crate::process::{Interrupts, in_parallel};
-use crate::record::{Evidence, Ledger};
+use crate::record::{Evidence, Ledger, Spend};
 use crate::report::{self, Results};
 use crate::store::{Lock, Store};
 use crate::task::Sourced;
@@ -66,6 +69,13 @@ pub enum Oracles {
     Skip,
     /// But for those that have passed before.
     Prove(Option<Proofs>),
+}
+
+/// Where a command stands before it has spent anything on a run.
+pub enum Begun {
+    Ready(Ready),
+    /// No trial is left to run.
+    Over(Box<Results>, Option<Stop>),
 }
 
 /// Whether to hold the batch's lock.
@@ -112,7 +122,9 @@ impl Batch {
             });
         }
         let mut batch = Batch::open(store, access)?;
-        if batch.plan.hash != plan.hash || batch.plan.simulated != plan.simulated {
+        if (&batch.plan.hash, batch.plan.simulated, &batch.plan.shard)
+            != (&plan.hash, plan.simulated, &plan.shard)
+        {
             refuse!(
                 "{} holds another plan, which differs in {}; go on with that one by --resume, or use a new --out",
                 batch.store.root().display(),
@@ -134,7 +146,7 @@ impl Batch {
     }
 
     /// The trials that may still be run, apart from any screening that is not yet due.
-    async fn pending(&self, interrupts: &Interrupts) -> Result<Vec<TrialId>> {
+    pub async fn pending(&self, interrupts: &Interrupts) -> Result<Vec<TrialId>> {
         let mut pending = self.plan.schedule();
         pending.retain(|id| !is_done(&self.store.trial(id)));
         if !self.plan.has_results || !self.plan.design.is_adaptive() {
@@ -167,7 +179,7 @@ impl Batch {
     }
 
     /// Writes the plan, or its amendments.
-    fn freeze(&mut self) -> Result<()> {
+    pub fn freeze(&mut self) -> Result<()> {
         if self.is_new() {
             self.lock = Some(self.store.lock()?);
             if self.store.plan()?.is_some() {
@@ -184,14 +196,30 @@ impl Batch {
         Ok(())
     }
 
-    /// Runs what is still to do. `connect` is called only if that is something or the program has
-    /// changed, and `on_start` once the batch exists.
+    /// Runs what is still to do. The arguments are as for [`Self::begin`].
     pub async fn run(
         &mut self,
         supplies: Supplies,
         connect: impl AsyncFnOnce(&Plan, &Host) -> Result<Drivers>,
         on_start: impl FnOnce(&Batch),
     ) -> Result<(Results, Option<Stop>)> {
+        match self.begin(supplies, connect, on_start).await? {
+            Begun::Over(results, stop) => Ok((*results, stop)),
+            Begun::Ready(mut ready) => {
+                let stop = ready.play(Goal::Trials).await;
+                self.finish(ready, stop).await
+            }
+        }
+    }
+
+    /// Tries all that could waste a run, and freezes the plan. `connect` is called only if there is something to
+    /// run or the program has changed, and `on_start` once the batch exists.
+    pub async fn begin(
+        &mut self,
+        supplies: Supplies,
+        connect: impl AsyncFnOnce(&Plan, &Host) -> Result<Drivers>,
+        on_start: impl FnOnce(&Batch),
+    ) -> Result<Begun> {
         let Supplies { exports, sources, host, max_runs, oracles } = supplies;
         let mut pending = self.pending(&host.interrupts).await?;
         let preview = self.preview(Grading::ReadOnly, &host.interrupts).await?;
@@ -223,18 +251,18 @@ impl Batch {
                     .await?;
                 let stop =
                     Stop::of(&examiner).or(Some(Stop::Reopened)).filter(|_| !results.analysis.complete);
-                return Ok((results, stop));
+                return Ok(Begun::Over(Box::new(results), stop));
             }
             console::note(if self.plan.schedule().iter().all(|id| is_done(&self.store.trial(id))) {
                 "every planned trial is already recorded; nothing was run"
             } else {
                 "this batch has already been decided, so nothing was run; --fixed would run its other trials"
             });
-            return Ok((self.report(&host.interrupts).await?, None));
+            return Ok(Begun::Over(Box::new(self.report(&host.interrupts).await?), None));
         };
 
         let (plan, store, exports) = (self.plan.clone(), self.store.clone(), self.place_exports(exports)?);
-        let (usage, disk_was_full, unknown_events, terminal) = Default::default();
+        let (usage, rate_limited, disk_was_full, unknown_events, terminal) = Default::default();
         let context = Arc::new(Context {
             plan,
             store,
@@ -243,14 +271,13 @@ impl Batch {
             examiner,
             host,
             usage,
+            rate_limited,
             disk_was_full,
             unknown_events,
             terminal,
         });
         self.recover(&context)?;
         pending.retain(|id| !is_done(&self.store.trial(id)));
-        let ledger =
-            gather::ledger(&self.store, &self.plan, Grading::Needed, &context.host.interrupts).await?;
         let label = if self.plan.simulated { " (simulated)" } else { "" };
         console::note(format_args!(
             "{}{} to run{label} in {}",
@@ -258,9 +285,13 @@ impl Batch {
             count(pending.len(), "trial"),
             self.store.root().display()
         ));
-        let stop = play(&context, ledger, max_runs).await;
+        let allowance = Allowance { spend: Spend::default(), cap: self.plan.cap(), max_runs, started: 0 };
+        Ok(Begun::Ready(Ready { context, allowance }))
+    }
 
-        // Whatever stopped it, what was paid for gets its report.
+    /// Whatever stopped it, what was paid for gets its report.
+    pub async fn finish(&self, ready: Ready, stop: Result<Option<Stop>>) -> Result<(Results, Option<Stop>)> {
+        let context = ready.context;
         self.recover(&context).unwrap_or_else(console::warn);
         let results =
             match gather::ledger(&self.store, &self.plan, Grading::Needed, &Interrupts::never()).await {
@@ -392,37 +423,4 @@ impl Batch {
             .unwrap_or_default();
         Ok(grade::replay(&folder.stream(), &self.plan, self.plan.agent_of(Some(&id.arm)), &watch))
     }
-}
-
-/// Grades what is owed, calibrates if need be, then runs the trials.
-async fn play(
-    context: &Arc<Context>,
-    mut ledger: Ledger,
-    max_runs: Option<usize>,
-) -> Result<Option<Stop>, Error> {
-    let Context { store, plan, examiner, .. } = &**context;
-    fs::create_dir(&store.live())?;
-    context.host.templates.move_to(&store.live());
-    if ledger.for_the_judge > 0 || !ledger.owed.is_empty() {
-        ledger = gather::examined(store, plan, Grading::Needed, examiner).await?;
-    }
-    // The dispatcher would take a trial with no record for one to run.
-    if !ledger.owed.is_empty() {
-        return Ok(Stop::of(examiner));
-    }
-    let mut allowance = Allowance { spend: ledger.spend(|arm| plan.is_metered(arm)), max_runs, started: 0 };
-    let progress = Progress::start(plan, &ledger.records, context.host.interrupts.clone());
-    progress.update(allowance.counted(context), allowance.spend, false);
-    let mut calibrations = BTreeMap::new();
-    for of in plan.calibrations() {
-        let calibration = match ledger.calibrated(of) {
-            Some(calibration) => calibration.clone(),
-            None => match dispatch::calibrate(context, of, &mut allowance, &progress).await? {
-                Ok(calibration) => calibration,
-                Err(stop) => return Ok(Some(stop)),
-            },
-        };
-        calibrations.insert(of, Arc::new(calibration));
-    }
-    dispatch::run(context, &calibrations, allowance, &ledger.records, &progress).await
 }

@@ -80,8 +80,8 @@ impl Progress {
             may_stop_early: plan.design.stopping == Stopping::Early && plan.arms.len() > 1,
             of_queries: plan.triggers.is_some(),
             jobs: plan.runner.jobs,
-            cap: plan.max_total_usd,
-            planned: plan.schedule().len(),
+            cap: plan.cap(),
+            planned: plan.planned().count(),
             arms: plan.arms.iter().map(|arm| (arm.name.clone(), Tally::default())).collect(),
             timed: (seconds().sum(), seconds().count() as u32),
             ..Standing::default()

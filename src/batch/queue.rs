@@ -1,6 +1,6 @@
 //! The trials to start next, kept in step with the course of the batch.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use crate::analysis::{Course, Step};
@@ -21,19 +21,25 @@ pub struct Queue<'p> {
     needed: BTreeSet<TrialId>,
     /// Every trial that has been in `waiting`, and has not been withdrawn.
     queued: BTreeSet<TrialId>,
+    withdrawn: BTreeMap<TrialId, Waiting>,
     screening: bool,
 }
 
 impl<'p> Queue<'p> {
     pub fn new(course: Course<'p>) -> Queue<'p> {
-        let (waiting, needed, queued) = Default::default();
-        let mut queue = Queue { course, waiting, needed, queued, screening: false };
+        let (waiting, needed, queued, withdrawn) = Default::default();
+        let mut queue = Queue { course, waiting, needed, queued, withdrawn, screening: false };
         queue.refill();
         queue
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
+    /// Whether a job that is idle would find anything to start.
+    pub fn has_next(&mut self) -> bool {
+        if self.waiting.is_empty() && !self.needed.is_empty() {
+            let ahead = self.course.ahead(|id| self.queued.contains(id));
+            self.enqueue(ahead);
+        }
+        !self.waiting.is_empty()
     }
 
     pub fn pop(&mut self) -> Option<Waiting> {
@@ -69,18 +75,21 @@ impl<'p> Queue<'p> {
 
     fn refill(&mut self) {
         // What was queued ahead may no longer be wanted. If it is, it comes back with its retries.
-        let mut withdrawn = std::mem::take(&mut self.waiting);
-        for waiting in &withdrawn {
+        for waiting in self.waiting.drain(..) {
             self.queued.remove(&waiting.id);
+            self.withdrawn.extend((waiting.retries > 0).then(|| (waiting.id.clone(), waiting)));
         }
-        let Step::Run { needed, ahead, screening } = self.course.step() else { return };
+        let Step::Run { needed, screening } = self.course.step() else { return };
         if screening && !std::mem::replace(&mut self.screening, true) {
             console::note("screening: fresh trials for what moved most");
         }
         self.needed = needed.iter().cloned().collect();
-        for id in needed.into_iter().chain(ahead).filter(|id| self.queued.insert(id.clone())) {
-            let before =
-                withdrawn.iter().position(|waiting| waiting.id == id).and_then(|at| withdrawn.remove(at));
+        self.enqueue(needed);
+    }
+
+    fn enqueue(&mut self, trials: Vec<TrialId>) {
+        for id in trials.into_iter().filter(|id| self.queued.insert(id.clone())) {
+            let before = self.withdrawn.remove(&id);
             self.waiting.push_back(before.unwrap_or(Waiting { id, retries: 0, pause: Duration::ZERO }));
         }
     }

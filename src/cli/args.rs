@@ -19,7 +19,7 @@ pub const GROUPS: [(&str, &[&str]); 5] = [
     ("Measure", &["tasks", "check", "plan", "run", "triggers", "router"]),
     ("Read", &["report", "view", "show", "compare", "batches", "traces"]),
     ("Improve", &["regrade", "annotate"]),
-    ("Plumbing", &["schema", "completions"]),
+    ("Plumbing", &["merge", "schema", "completions"]),
 ];
 
 pub const EXIT_CODES: [(Exit, &str); 7] = [
@@ -73,7 +73,7 @@ pub enum Command {
     Show(super::show::ShowFlags),
     /// Compare a batch with an earlier one, or with a baseline file
     Compare(CompareFlags),
-    /// List this repository's batches, or prune them
+    /// List this repository's batches, or prune or slim them
     Batches(super::batches::BatchesFlags),
     /// Capture and compare production logs
     Traces(super::traces::TracesFlags),
@@ -81,6 +81,8 @@ pub enum Command {
     Regrade(RegradeFlags),
     /// Label a trial, or report the judge's agreement with the labels
     Annotate(super::annotate::AnnotateFlags),
+    /// Join the shards of a batch, and give its verdict
+    Merge(super::cluster::MergeFlags),
     /// Print a JSON Schema, for completion in an editor
     Schema(super::schema::SchemaFlags),
     /// Print shell completions, or the man page
@@ -234,6 +236,12 @@ pub struct Flags {
     /// Start nothing more once this share of a rate-limit window is used [default: 0.9]
     #[arg(long, value_name = "X", help_heading = "Limits", value_parser = share)]
     pub stop_util: Option<f64>,
+    /// At that share, or at a usage limit, wait for the window to reset and go on
+    #[arg(long, help_heading = "Limits")]
+    pub wait_for_reset: bool,
+
+    #[command(flatten)]
+    pub cluster: super::cluster::ClusterFlags,
 
     /// The batch's folder [default: one under the XDG state directory]
     #[arg(long, value_name = "DIR", help_heading = "The batch")]

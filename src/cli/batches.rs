@@ -11,7 +11,7 @@ use crate::error::{Error, Result, refuse};
 use crate::inventory::{self, Listed, Rule, Stage};
 use crate::process::Interrupts;
 use crate::report::Table;
-use crate::store::State;
+use crate::store::{Size, State, Store};
 use crate::text::{bytes, count, inert, usd};
 use crate::{console, fs};
 
@@ -35,6 +35,8 @@ pub struct BatchesFlags {
 enum Action {
     /// Remove batches, by name or by age
     Prune(PruneFlags),
+    /// Empty the dependency folders in stored worlds, such as node_modules, that no check reads
+    Slim(super::slim::SlimFlags),
 }
 
 #[derive(Args)]
@@ -68,6 +70,12 @@ fn age(text: &str) -> Result<SignedDuration, &'static str> {
 }
 
 pub async fn run(flags: &BatchesFlags, interrupts: &Interrupts) -> Result<Exit> {
+    if let Some(Action::Slim(slim)) = &flags.action
+        && !slim.named.is_empty()
+    {
+        let stores = slim.named.iter().map(|name| resolve::stored(Some(name), flags.repo.as_deref()));
+        return super::slim::run(slim, stores.collect::<Result<_>>()?, flags.json, interrupts).await;
+    }
     let homes = match (flags.all, &flags.repo) {
         // Not left to clap, which misses it if they stand on two sides of `prune`.
         (true, Some(_)) => refuse!("--all and --repo ask for different batches; leave one out"),
@@ -86,7 +94,12 @@ pub async fn run(flags: &BatchesFlags, interrupts: &Interrupts) -> Result<Exit> 
         return prune(prune_flags, &homes, &lists, flags.json, interrupts).await;
     }
     let all: Vec<&Listed> = lists.iter().flatten().collect();
-    if flags.json {
+    if let Some(Action::Slim(slim)) = &flags.action {
+        let idle = all.iter().filter(|listed| matches!(listed.state, Stage::Complete | Stage::Incomplete));
+        let stores =
+            idle.filter(|listed| listed.dependency_bytes > 0).map(|listed| Store::at(&listed.folder));
+        return super::slim::run(slim, stores.collect::<Result<_>>()?, flags.json, interrupts).await;
+    } else if flags.json {
         console::result(&fs::to_json(&json!({ "format": 1, "batches": all }))?)?;
     } else if all.is_empty() {
         console::note("there is no batch yet; `pairtrial run` starts one");
@@ -98,6 +111,15 @@ pub async fn run(flags: &BatchesFlags, interrupts: &Interrupts) -> Result<Exit> 
             listed.problem.iter().for_each(|why| console::warn(format_args!("{}: {why}", listed.name)));
         }
         console::note(total(&all));
+        let size = |part: fn(&&Listed) -> u64| all.iter().map(part).sum();
+        let size =
+            Size { all: size(|listed| listed.bytes), dependencies: size(|listed| listed.dependency_bytes) };
+        if size.is_worth_slimming() {
+            let dependencies = bytes(size.dependencies);
+            console::note(format_args!(
+                "{dependencies} is in dependency folders; `pairtrial batches slim` drops those that no check reads"
+            ));
+        }
     }
     Ok(Exit::Done)
 }

@@ -7,6 +7,7 @@ use super::{Exit, read, resolve};
 use crate::analysis::{Across, Baseline, Side, Triggers};
 use crate::batch::{Access, Batch};
 use crate::error::{Error, Result, refuse};
+use crate::plan::Shard;
 use crate::process::Interrupts;
 use crate::{console, fs, report};
 
@@ -15,6 +16,8 @@ async fn side(path: &Path, interrupts: &Interrupts) -> Result<Side> {
         let batch = Batch::open(resolve::stored(Some(path), None)?, Access::Look)?;
         if batch.plan.triggers.is_some() {
             refuse!("{} {}", path.display(), Triggers::NOT_COMPARED);
+        } else if batch.plan.shard.is_some() {
+            refuse!("{} {}", path.display(), Shard::NOT_COMPARED);
         }
         batch.report(interrupts).await?.analysis.into()
     } else if path.exists() {

@@ -35,12 +35,15 @@ pub fn limits(flags: &Flags, usual: Limits) -> Limits {
 
 /// What the trials of a batch may reach.
 pub fn setting(Batch { plan, store, .. }: &Batch) -> Setting {
+    let mut sealed = sealed(plan.repo.as_ref(), &plan.suites, Some(store));
+    // The batch that it is a part of, with the other shards.
+    sealed.extend(store.root().ancestors().nth(2).filter(|_| plan.is_part_of_a_job()).map(PathBuf::from));
     Setting {
         rung: plan.sandbox,
         limits: plan.limits,
         pass_env: plan.runner.pass_env.clone(),
         allow_read: plan.runner.allow_read.clone(),
-        sealed: sealed(plan.repo.as_ref(), &plan.suites, Some(store)),
+        sealed,
     }
 }
 

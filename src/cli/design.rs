@@ -31,17 +31,19 @@ pub fn wanted(flags: &Flags, form: Form, tasks: &[Sourced]) -> Result<Design> {
     for gate in &flags.gate {
         gates.extend((!gates.contains(gate)).then_some(*gate));
     }
-    let stopping = if flags.fixed || form == Form::FlagsOnly && flags.resume.is_none() {
-        Stopping::Fixed
-    } else {
-        Stopping::Early
-    };
+    let stopping =
+        if flags.fixed || flags.cluster.divides() || form == Form::FlagsOnly && flags.resume.is_none() {
+            Stopping::Fixed
+        } else {
+            Stopping::Early
+        };
     Ok(Design { stopping, target, suites, gates })
 }
 
 /// Refuses a design that could not do what it seems to. `plan` only warns of a gate that could
 /// never be met either, since it is there to say what would be enough.
 pub fn vet(plan: &Plan, spending: bool) -> Result<Prospects> {
+    let plan = &plan.whole();
     plan.vet_agents()?;
     plan.triggers.iter().try_for_each(|_| crate::triggers::vet(plan))?;
     let design = &plan.design;

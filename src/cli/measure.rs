@@ -19,9 +19,9 @@ use crate::report::{self, Results};
 use crate::sandbox::{Limits, Rung};
 use crate::store::State;
 use crate::task::Sourced;
-use crate::text::count;
+use crate::text::{bytes, count};
 use crate::world::{Host, Setting, choose_rung};
-use crate::{console, demo, fs, oracle, shell};
+use crate::{cluster, console, demo, fs, oracle, shell};
 
 /// The flag-only form's default for `--max-runs`.
 const DEFAULT_MAX_RUNS: usize = 60;
@@ -142,8 +142,13 @@ pub async fn plan(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<E
     };
     let (plan, to_do) = (&batch.plan, batch.runs_to_do(&interrupts).await?);
     let prospects = design::vet(plan, false)?;
-    let warnings =
-        plan.warnings().into_iter().chain(prospects.warnings(plan)).chain(prospects.few_tasks_warning());
+    super::cluster::vet(flags, plan)?;
+    let warnings = plan
+        .whole()
+        .warnings()
+        .into_iter()
+        .chain(prospects.warnings(plan))
+        .chain(prospects.few_tasks_warning());
     let warnings: Vec<String> =
         warnings.chain(judge::warning(plan)).chain(too_many_runs(flags, form, to_do)).collect();
     warnings.iter().for_each(console::warn);
@@ -175,13 +180,22 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
     else {
         return nothing_changed(flags);
     };
+    let repeat = flags.judge.to_repeat() + &flags.cluster.to_repeat();
+    if batch.store.slurm_job().exists() {
+        console::note("this batch has a job with Slurm, so that is followed, and nothing else is started");
+        batch.freeze()?;
+        let (results, stop) = cluster::collect(&batch, &interrupts).await?;
+        let repeat = if flags.cluster.slurm.is_some() { repeat } else { repeat + " --slurm" };
+        return present(flags, form, &batch, (results, stop), &repeat);
+    }
+    super::cluster::vet(flags, &batch.plan)?;
     if form == Form::FlagsOnly
         && let Some(why) = too_many_runs(flags, form, batch.runs_to_do(&interrupts).await?)
     {
         refuse!("{why}");
     }
     let prospects = design::vet(&batch.plan, true)?;
-    batch.plan.warnings().into_iter().chain(prospects.warnings(&batch.plan)).for_each(console::warn);
+    batch.plan.whole().warnings().into_iter().chain(prospects.warnings(&batch.plan)).for_each(console::warn);
     judge::warning(&batch.plan).into_iter().for_each(console::warn);
     batch.judge_key = flags.judge.key(&batch.plan)?;
     let repo = batch.plan.repo.clone();
@@ -227,13 +241,29 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
     let remembered = repo
         .filter(|repo| (form == Form::Command || flags.out.is_none()) && (!flags.smoke || is_first(repo)));
     let remember = |batch: &Batch| {
+        if batch.plan.is_part_of_a_job() {
+            return;
+        }
         judge::vouch_for(batch);
         if let Some(Err(error)) = remembered.map(|repo| State::of(&repo)?.set_latest(batch.store.root())) {
             console::warn(format_args!("this batch cannot be noted as the latest: {error}"));
         }
     };
-    let (results, stop) = batch.run(supplies, connect, remember).await?;
+    let ended = match super::cluster::submission(flags) {
+        Some(submission) => cluster::run(&mut batch, supplies, connect, remember, &submission).await?,
+        None => batch.run(supplies, connect, remember).await?,
+    };
+    present(flags, form, &batch, ended, &repeat)
+}
 
+/// Prints what a run ended with. `repeat` is as for [`conclude`].
+fn present(
+    flags: &Flags,
+    form: Form,
+    batch: &Batch,
+    (results, stop): (Results, Option<Stop>),
+    repeat: &str,
+) -> Result<Exit> {
     if flags.smoke && !flags.json {
         let traces = results.ledger.records.iter().map(|record| batch.trace(&record.trial));
         console::result(&report::smoke(&results, &traces.collect::<Result<Vec<_>>>()?))?;
@@ -241,9 +271,9 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         console::result(&read::summary(&results, flags.json)?)?;
     } else if results.analysis.complete {
         return console::result(&batch.store.report().to_string_lossy())
-            .map(|()| read::exit(&batch, &results));
+            .map(|()| read::exit(batch, &results));
     }
-    Ok(conclude(&batch, &results, stop, &flags.judge.to_repeat()))
+    Ok(conclude(batch, &results, stop, repeat))
 }
 
 /// Says where the report is and how to go on. `repeat` is flags that the batch does not keep.
@@ -254,6 +284,11 @@ fn conclude(batch: &Batch, results: &Results, stop: Option<Stop>, repeat: &str) 
     }
     console::note(format_args!("\nreport: {}", batch.store.report().display()));
     let folder = shell::quote(&batch.store.root().to_string_lossy());
+    let size = batch.store.size();
+    let slim = size.is_worth_slimming().then(|| {
+        format!(", of which `pairtrial batches slim {folder}` frees up to {}", bytes(size.dependencies))
+    });
+    console::note(format_args!("on disk: {}{}", bytes(size.all), slim.unwrap_or_default()));
     if !results.ledger.records.is_empty() {
         console::note(format_args!("to see each trial: pairtrial view {folder}"));
     }

@@ -6,6 +6,7 @@ mod args;
 mod arms;
 mod ask;
 mod batches;
+mod cluster;
 mod compare;
 mod completions;
 mod config;
@@ -24,6 +25,7 @@ mod router;
 mod schema;
 mod show;
 mod skills;
+mod slim;
 mod suites;
 mod tasks;
 mod traces;
@@ -39,7 +41,7 @@ use crate::error::{Error, Result, refuse};
 use crate::grade::GradeWorld;
 use crate::process::helper::{self, Service};
 use crate::process::{self, Interrupts, keeper};
-use crate::world::{Recall, SearchObjects, TakeSnapshot};
+use crate::world::{AreIgnored, Recall, SearchObjects, TakeSnapshot};
 use crate::{console, demo};
 
 /// Scripts depend on these numbers.
@@ -98,6 +100,7 @@ fn hidden_command() -> Option<std::io::Result<()>> {
             Service::of::<TakeSnapshot>(),
             Service::of::<SearchObjects>(),
             Service::of::<Recall>(),
+            Service::of::<AreIgnored>(),
             Service::of::<GradeWorld>(),
         ]),
         demo::AGENT_COMMAND => demo::agent(),
@@ -127,6 +130,7 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Check(flags)) => with_flags(flags, Form::Command, Mode::Check, interrupts).await,
         Some(Command::Triggers(flags)) => triggers::run(flags, interrupts).await,
         Some(Command::Compare(flags)) => compare::run(flags, &interrupts).await,
+        Some(Command::Merge(flags)) => cluster::merge(flags, &interrupts).await,
         Some(Command::Tasks(flags)) => tasks::run(flags),
         Some(Command::Schema(flags)) => schema::run(flags),
         Some(Command::Annotate(flags)) => annotate::run(flags),

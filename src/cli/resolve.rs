@@ -121,6 +121,7 @@ pub async fn batch(
             && resolved.batch.is_new()
             && flags.out.is_none()
             && !flags.smoke
+            && flags.cluster.shard.is_none()
         {
             // Only a courtesy, so a latest batch that cannot be read is no error.
             let _ = note_unfinished_latest(resolved, interrupts).await;
@@ -144,7 +145,8 @@ fn planned(flags: &Flags, form: Form, access: Access, sandbox: Rung) -> Result<O
     // Only now, so that a flaw in the suite of another plugin stops nothing.
     let tasks = suites::runnable(flags, tasks)?;
     let design = design::wanted(flags, form, &tasks)?;
-    let plan = Plan { design, ..plan(flags, repo.as_ref(), suites, arms, &tasks, sandbox)? };
+    let shard = flags.cluster.shard.clone();
+    let plan = Plan { design, shard, ..plan(flags, repo.as_ref(), suites, arms, &tasks, sandbox)? };
     let mut batch = settle(flags, form, place(flags, repo.as_ref(), &plan)?, plan, access)?;
     flags.judge.apply(&mut batch.plan)?;
     Ok(Some(Resolved { batch, tasks, exports }))
@@ -265,6 +267,7 @@ pub fn runner(flags: &Flags, usual: Runner) -> Result<Runner> {
         use_login: usual.use_login,
         jobs: flags.jobs.map_or(usual.jobs, usize::from),
         stop_util: flags.stop_util.unwrap_or(usual.stop_util),
+        wait_for_reset: flags.wait_for_reset || usual.wait_for_reset,
     })
 }
 
@@ -292,6 +295,7 @@ pub fn resumed(flags: &Flags, form: Form, named: Option<&Path>, access: Access) 
         ("--tasks", same_set(&flags.tasks, plan.tasks.len(), &|id| plan.task(id).is_some())),
         ("--match or --tag", plan.tasks.iter().all(|task| flags.suites.admits(task))),
         ("--sandbox", contain::asked(flags).is_none_or(|rung| rung == plan.sandbox)),
+        ("--shard", flags.cluster.shard.is_none() || flags.cluster.shard == plan.shard),
         ("--ask-me", !flags.ask_me || plan.ask_me),
         ("--plugin-mcp", !flags.layout.plugin_mcp || plan.plugin_mcp),
         ("--plugin-writable", !flags.plugin_writable || plan.plugin_writable),

@@ -19,7 +19,7 @@ use crate::task::Sourced;
 use crate::triggers::{self, DEFAULT_RUNS};
 
 /// The flags of `run` that mean nothing here, by how their names start, and what to do instead.
-const REFUSED: [(&str, &str); 12] = [
+const REFUSED: [(&str, &str); 16] = [
     ("compare", "it compares candidate with base, which --base and --candidate choose"),
     ("arms", "its arms are base and candidate, which --base and --candidate choose"),
     ("target", "choose the queries with --tasks, --match or --tag"),
@@ -28,6 +28,10 @@ const REFUSED: [(&str, &str); 12] = [
     ("smoke", "use --samples 1 for a quick look"),
     ("check-oracles", "--dry-run validates the queries"),
     ("if-present", "leave it out"),
+    ("no-cache", "queries have no oracles, so leave it out"),
+    ("shard", "its runs are short, so raise --jobs"),
+    ("slurm", "its runs are short, so raise --jobs"),
+    ("sbatch", "its runs are short, so raise --jobs"),
     ("report-only", "use `pairtrial report`"),
     ("regrade", "use `pairtrial regrade`"),
     ("judge-", "no judge is asked, so leave it out"),

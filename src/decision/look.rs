@@ -1,7 +1,9 @@
 //! One look at the results: the test, its interval, and the tasks that stand out.
 
+use std::sync::OnceLock;
+
 use super::table::{Counts, Direction, against};
-use crate::stats::stratified::{Stratum, Tails, bound, difference, has_partial, p_alone, score};
+use crate::stats::stratified::{Stratum, Tails, bound, difference, has_partial, least_p, p_alone, score};
 use crate::stats::{ALPHA, holm, normal, reaches, sign_flip};
 
 /// Where an interval is moved to when it holds 0 and the test says that it should not.
@@ -12,8 +14,10 @@ const JUST_PAST_ZERO: f64 = 1e-9;
 pub struct Look {
     pub tasks: Vec<Counts>,
     critical: f64,
-    /// The way that the arm leads, and the test of it. `None` is a tie, or a lead that is not safe.
-    lead: Option<(Direction, Tails)>,
+    /// The way that the arm leads. `None` is a tie, or a lead that is not safe.
+    lead: Option<Direction>,
+    /// The test of that lead. It is slow on a large batch, and most looks can do without it.
+    tails: OnceLock<Tails>,
 }
 
 /// One task's test, corrected for the others.
@@ -26,11 +30,14 @@ pub struct Flag {
 
 impl Look {
     pub fn new(tasks: Vec<Counts>, critical: f64) -> Look {
-        let lead = Direction::BOTH.into_iter().find_map(|claim| {
-            let strata = against(&tasks, claim);
-            (difference(&strata)? * claim.sign() > 1e-12).then(|| (claim, Tails::of(&strata)))
-        });
-        Look { tasks, critical, lead }
+        let leads = |claim: &Direction| {
+            difference(&against(&tasks, *claim)).is_some_and(|d| d * claim.sign() > 1e-12)
+        };
+        Look { lead: Direction::BOTH.into_iter().find(leads), tasks, critical, tails: OnceLock::new() }
+    }
+
+    fn tails(&self) -> Option<Tails> {
+        self.lead.map(|claim| *self.tails.get_or_init(|| Tails::of(&against(&self.tasks, claim))))
     }
 
     /// The only look that there will be, so it has all the error to spend.
@@ -57,7 +64,7 @@ impl Look {
     }
 
     pub fn p_exact(&self) -> f64 {
-        self.lead.map_or(1.0, |(_, tails)| tails.p_exact())
+        self.tails().map_or(1.0, Tails::p_exact)
     }
 
     /// What decides. With passes and failures there are so few results that the exact p would waste
@@ -65,11 +72,14 @@ impl Look {
     pub fn p(&self) -> f64 {
         let partial =
             self.tasks.iter().flat_map(|counts| &counts.0).any(|cell| !cell.scored.partial.is_empty());
-        self.lead.map_or(1.0, |(_, tails)| if partial { tails.p_exact() } else { tails.p_mid() })
+        self.tails().map_or(1.0, |tails| if partial { tails.p_exact() } else { tails.p_mid() })
     }
 
     pub fn shown(&self) -> Option<Direction> {
-        self.lead.filter(|_| reaches(self.p(), self.level())).map(|(direction, _)| direction)
+        let may_show = |&claim: &Direction| {
+            self.tails.get().is_some() || reaches(least_p(&against(&self.tasks, claim)), self.level())
+        };
+        self.lead.filter(may_show).filter(|_| reaches(self.p(), self.level()))
     }
 
     /// Over scored trials.
@@ -132,7 +142,7 @@ impl Look {
 
     /// The sign-flip p, with the task as the unit.
     pub fn p_other_tasks(&self) -> f64 {
-        let Some((claim, _)) = self.lead else { return 1.0 };
+        let Some(claim) = self.lead else { return 1.0 };
         let strata = against(&self.tasks, claim);
         // These are passes, where the arms have as many trials.
         let gap = |(a, b): &Stratum| {

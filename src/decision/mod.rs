@@ -5,6 +5,7 @@
 //! the trials finished in.
 
 mod family;
+mod foresight;
 mod gates;
 mod look;
 mod power;

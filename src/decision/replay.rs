@@ -15,6 +15,7 @@ const FUTILE: f64 = 0.05;
 struct Replay<'a> {
     protocol: &'a Protocol,
     table: &'a Table,
+    taken: Option<&'a mut Vec<Look>>,
     reach: Reach,
     phase: Phase,
     screening: Vec<Screened>,
@@ -22,8 +23,14 @@ struct Replay<'a> {
 
 impl Protocol {
     pub fn replay(&self, table: &Table) -> Progress {
+        self.replay_with(table, None)
+    }
+
+    /// The same, for a table that only grows. `taken` has its first looks, and gains those that are now complete.
+    pub fn replay_with(&self, table: &Table, taken: Option<&mut Vec<Look>>) -> Progress {
         let reach = Reach { rounds: Vec::new(), screened: vec![0; self.all_rounds.len()] };
-        let mut replay = Replay { protocol: self, table, reach, phase: Phase::Rounds, screening: Vec::new() };
+        let mut replay =
+            Replay { protocol: self, table, taken, reach, phase: Phase::Rounds, screening: Vec::new() };
         match replay.decide() {
             Some(decision) => Progress::Decided(Box::new(decision)),
             None => Progress::Needs(replay.reach, replay.phase),
@@ -119,9 +126,20 @@ impl Replay<'_> {
             let rounds =
                 if protocol.may_stop_early() { &protocol.looks[index].rounds } else { &protocol.all_rounds };
             self.reach.rounds.clone_from(rounds);
-            rounds.iter().enumerate().try_for_each(|(task, &n)| self.table.count(task, 0, n).map(drop))?;
         }
-        protocol.look(self.table, index)
+        if let Some(look) = self.taken.as_ref().and_then(|taken| taken.get(index)) {
+            return Some(look.clone());
+        } else if protocol.may_stop_early() || index == 0 {
+            let mut rounds = self.reach.rounds.iter().enumerate();
+            rounds.try_for_each(|(task, &n)| self.table.count(task, 0, n).map(drop))?;
+        }
+        let look = protocol.look(self.table, index)?;
+        if let Some(taken) = &mut self.taken {
+            // Now, so that its copies need not each make the test.
+            look.shown();
+            taken.push(look.clone());
+        }
+        Some(look)
     }
 
     fn screen(&mut self, tasks: &[usize], index: usize, purpose: Purpose) -> Option<()> {

@@ -49,6 +49,16 @@ impl Table {
         rounds[index] = Some(trial);
     }
 
+    /// Puts each side's trial wherever there is none, in the first `rounds` of each task.
+    pub(super) fn fill(&mut self, rounds: &[u32], trials: [Trial; 2]) {
+        for (sides, &until) in self.0.iter_mut().zip(rounds) {
+            for (side, trial) in sides.iter_mut().zip(trials) {
+                side.resize(side.len().max(until as usize), None);
+                side[..until as usize].iter_mut().for_each(|place| *place = place.or(Some(trial)));
+            }
+        }
+    }
+
     /// The trials after round `after`, up to `until`, if they have all been run.
     fn trials(
         &self,

@@ -82,7 +82,10 @@ pub fn replay(stream: &Path, plan: &Plan, agent: &Agent, watch: &Watch) -> Trace
 /// What has happened to a trial's stream or world since its evidence was written, if anything.
 pub fn damage(evidence: &Evidence, trace: &Trace, world: &Path) -> Option<&'static str> {
     let world = World { root: world.to_owned(), seen_at: evidence.start.world.clone() };
-    let outline = evidence.aftermath.world_outline.as_ref();
+    let (outline, dropped) = match &evidence.slimmed {
+        Some(slimmed) => (Some(&slimmed.world_outline), &slimmed.dropped[..]),
+        None => (evidence.aftermath.world_outline.as_ref(), &[][..]),
+    };
     if trace.sha256 != evidence.aftermath.stream_sha256 {
         Some("its stream.jsonl is missing or has changed")
     } else if !fs::is_real_dir(&world.root) {
@@ -90,7 +93,7 @@ pub fn damage(evidence: &Evidence, trace: &Trace, world: &Path) -> Option<&'stat
         Some("its world is missing")
     } else {
         outline
-            .filter(|outline| **outline != block_in_place(|| world.outline()))
+            .filter(|outline| **outline != block_in_place(|| world.outline(dropped, |_, _| ())))
             .map(|_| "its world has changed")
     }
 }
@@ -114,6 +117,16 @@ pub async fn record(
             let world = World { root: world.to_owned(), seen_at: start.world.clone() };
             let conduct = Conduct::of(task, trace, aftermath.ending.seconds);
             let mut grades = checks(&task.checks, &world, &start.snapshot, conduct, outside).await?;
+            for check in &task.checks {
+                let mut dropped = evidence.slimmed.iter().flat_map(|slimmed| &slimmed.dropped);
+                if let Some(dropped) =
+                    dropped.find(|dropped| dropped.bears_on(check, &world, &start.snapshot))
+                {
+                    let why =
+                        format!("it may read {}, which `batches slim` emptied", dropped.folder.display());
+                    grades.insert(check.id.clone(), Grade::new(Mark::Ungraded, why));
+                }
+            }
             // A detail can quote a name from the world, and a regrade does not know what to redact.
             let quotes_world = |check: &&Check| {
                 aftermath.credential_in.is_some()

@@ -1,6 +1,7 @@
 //! The batches that a repository has, and which of them may go.
 
 mod prune;
+mod slim;
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use self::prune::{Rule, SHORTEST_PREFIX, remove};
+pub use self::slim::Slimming;
 use crate::analysis::Trials;
 use crate::batch::{Access, Batch};
 use crate::error::{Error, Result};
@@ -48,6 +50,8 @@ pub struct Listed {
     pub spend_usd: Option<f64>,
     pub unknown_runs: Option<usize>,
     pub bytes: u64,
+    /// The part of that which is in dependency folders.
+    pub dependency_bytes: u64,
     pub latest: bool,
     pub simulated: bool,
     /// Whether the agent did not call itself the real one.
@@ -130,7 +134,7 @@ fn is_labelled(store: &Store) -> bool {
 }
 
 async fn describe(store: Store, home: &State, latest: bool, interrupts: &Interrupts) -> Result<Listed> {
-    let is_running = store.is_locked();
+    let is_running = store.is_locked() || store.slurm_job().exists();
     let plan = store.existing_plan();
     let figures = match &plan {
         Ok(_) => figures(&store, interrupts).await,
@@ -155,7 +159,7 @@ async fn describe(store: Store, home: &State, latest: bool, interrupts: &Interru
         .flatten()
         .and_then(|calibration| calibration.agent_version);
     let simulated = plan.as_ref().is_some_and(|plan| plan.simulated);
-    let spend = figures.as_ref().map(|figures| &figures.spend);
+    let (spend, size) = (figures.as_ref().map(|figures| &figures.spend), store.size());
     Ok(Listed {
         name: store.root().file_name().unwrap_or_default().to_string_lossy().into_owned(),
         folder: store.root().to_owned(),
@@ -169,7 +173,8 @@ async fn describe(store: Store, home: &State, latest: bool, interrupts: &Interru
         trials: figures.as_ref().map(|figures| figures.trials),
         spend_usd: spend.map(|spend| spend.usd + spend.judge.as_ref().map_or(0.0, |judge| judge.usd)),
         unknown_runs: spend.map(|spend| spend.unknown_runs),
-        bytes: store.bytes(),
+        bytes: size.all,
+        dependency_bytes: size.dependencies,
         latest,
         simulated,
         stand_in: plan.zip(version).is_some_and(|(plan, seen)| plan.is_stand_in(&seen)),

@@ -46,8 +46,8 @@ impl Meter {
     pub fn new(plan: &Plan, ledger: &Ledger) -> Meter {
         let runs_usd = ledger.spend(|arm| plan.is_metered(arm)).counted(plan.agent.max_budget_usd);
         Meter {
-            own_cap: plan.judge.clone().unwrap_or_default().max_usd,
-            total_cap: plan.max_total_usd.unwrap_or(f64::INFINITY),
+            own_cap: plan.judge_cap(),
+            total_cap: plan.cap().unwrap_or(f64::INFINITY),
             state: Mutex::new(State { spend: ledger.judge, runs_usd, streak: 0, failing: None }),
         }
     }

@@ -123,7 +123,7 @@ impl Plan {
 
     /// An empty list changes nothing.
     pub fn set_comparisons(&mut self, to: &[Pair]) -> Result<()> {
-        let now: Vec<Pair> = self.pairs().into_iter().map(Pair::new).collect();
+        let now: Vec<Pair> = self.pairs_of_whole().into_iter().map(Pair::new).collect();
         if to.is_empty() || to == now {
             return Ok(());
         } else if self.has_results {
@@ -231,6 +231,7 @@ impl Plan {
             ("--effort", ours.effort == theirs.effort),
             ("--max-budget-usd", ours.max_budget_usd == theirs.max_budget_usd),
             ("whether it is of `triggers`", self.triggers.is_some() == other.triggers.is_some()),
+            ("--shard", self.shard == other.shard),
             ("the sandbox", self.sandbox == other.sandbox),
             ("the limits", self.limits == other.limits),
             ("--ask-me", self.ask_me == other.ask_me),

@@ -8,6 +8,7 @@ mod change;
 mod judge;
 mod pairs;
 mod schedule;
+mod shard;
 mod triggers;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,8 @@ pub use self::arm::{Factor, Instructions};
 pub use self::change::{Amendment, Change};
 pub use self::judge::{JudgeSettings, MAX_IN_ONE_CALL, criteria};
 pub use self::pairs::Pair;
+pub use self::schedule::Place;
+pub use self::shard::{Given, MAX_SHARDS, Shard};
 pub use self::triggers::{Probe, Triggering, bare_name, watched};
 use crate::design::Design;
 use crate::driver::Agent;
@@ -63,6 +66,9 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     #[serde(default)]
     pub design: Design,
+    /// Set if it is only a part of a batch. It then compares nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
     /// Set if its tasks are trigger queries.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub triggers: Option<Triggering>,
@@ -125,6 +131,8 @@ pub struct Runner {
     pub use_login: bool,
     pub jobs: usize,
     pub stop_util: f64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wait_for_reset: bool,
 }
 
 impl Default for Runner {
@@ -136,6 +144,7 @@ impl Default for Runner {
             use_login: false,
             jobs: 3,
             stop_util: 0.9,
+            wait_for_reset: false,
         }
     }
 }
@@ -189,6 +198,7 @@ impl Plan {
             arms,
             tasks,
             design: Design::default(),
+            shard: None,
             triggers: None,
             comparisons: Vec::new(),
             scoring: None,

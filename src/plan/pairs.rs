@@ -41,6 +41,10 @@ impl Plan {
 
     /// The pairs to compare, as (arm, against). The headline is first.
     pub fn pairs(&self) -> Vec<(&str, &str)> {
+        if self.shard.is_some() { Vec::new() } else { self.pairs_of_whole() }
+    }
+
+    pub(super) fn pairs_of_whole(&self) -> Vec<(&str, &str)> {
         match self.comparisons.is_empty() {
             true => self.built_in_pairs(),
             false => self.held(self.comparisons.iter().map(Pair::names)),

@@ -6,6 +6,14 @@ use crate::design::GUARD_ROUNDS;
 use crate::id::TrialId;
 use crate::task::Task;
 
+/// A trial, by the places of its task and arm in the plan.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub task: usize,
+    pub arm: usize,
+    pub sample: u32,
+}
+
 impl Plan {
     /// The most rounds that any task but a guard has.
     pub fn rounds(&self) -> u32 {
@@ -34,29 +42,43 @@ impl Plan {
 
     /// Every planned trial, in the order to start them.
     pub fn schedule(&self) -> Vec<TrialId> {
-        self.trials(&self.tasks.iter().map(|task| self.rounds_of(task)).collect::<Vec<_>>())
+        self.planned().map(|place| self.id(place)).collect()
+    }
+
+    pub fn planned(&self) -> impl Iterator<Item = Place> {
+        // What Slurm's shards are given may be the fresh trials of screening.
+        let is_given = self.is_part_of_a_job();
+        let rounds = |task| if is_given { self.most_rounds_of(task) } else { self.rounds_of(task) };
+        self.places(self.tasks.iter().map(rounds).collect())
     }
 
     /// Every trial that the batch could have, in the same order.
     pub fn possible_trials(&self) -> Vec<TrialId> {
-        self.trials(&self.tasks.iter().map(|task| self.most_rounds_of(task)).collect::<Vec<_>>())
+        if self.shard.is_some() {
+            return self.schedule();
+        }
+        self.places(self.tasks.iter().map(|task| self.most_rounds_of(task)).collect())
+            .map(|at| self.id(at))
+            .collect()
     }
 
     /// The first `rounds` of each task. Arms take turns to go first, so that drift in the service,
     /// or a usage limit, falls on all alike.
-    pub fn trials(&self, rounds: &[u32]) -> Vec<TrialId> {
-        let mut trials = Vec::new();
-        for sample in 1..=rounds.iter().copied().max().unwrap_or(0) {
-            for (index, task) in self.tasks.iter().enumerate().filter(|&(index, _)| sample <= rounds[index]) {
-                let turn = self.arms.iter().cycle().skip(sample as usize + index).take(self.arms.len());
-                trials.extend(turn.map(|arm| TrialId {
-                    task: task.id.clone(),
-                    arm: arm.name.clone(),
-                    sample,
-                }));
-            }
-        }
-        trials
+    pub fn places(&self, rounds: Vec<u32>) -> impl Iterator<Item = Place> {
+        let (arms, tasks, is_own) = (self.arms.len(), self.tasks.len(), self.ownership());
+        let samples = 1..=rounds.iter().copied().max().unwrap_or(0);
+        let cells = samples.flat_map(move |sample| (0..tasks).map(move |task| (task, sample)));
+        let turns = move |(task, sample): (usize, u32)| {
+            (0..arms).map(move |turn| Place { task, arm: (sample as usize + task + turn) % arms, sample })
+        };
+        cells
+            .filter(move |&(task, sample)| sample <= rounds[task])
+            .flat_map(turns)
+            .filter(move |&place| is_own(place))
+    }
+
+    pub fn id(&self, Place { task, arm, sample }: Place) -> TrialId {
+        TrialId { task: self.tasks[task].id.clone(), arm: self.arms[arm].name.clone(), sample }
     }
 
     /// The rounds of each task as first planned, then after each command that added some.

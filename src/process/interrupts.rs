@@ -1,11 +1,15 @@
 //! SIGINT, SIGTERM and SIGHUP as a count that any task can watch.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use nix::libc;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 use tokio::sync::watch;
 
 use crate::error::{Error, Result};
+
+static HUNG_UP: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone)]
 pub struct Interrupts(watch::Receiver<u32>);
@@ -23,6 +27,7 @@ impl Interrupts {
                     super::suspend::suspend();
                     continue;
                 }
+                HUNG_UP.fetch_or(signal == SIGHUP, Ordering::SeqCst);
                 // A closing terminal sends SIGHUP twice, which is not a user insisting.
                 sender.send_modify(|count| {
                     *count = if signal == SIGHUP { (*count).max(1) } else { *count + 1 }
@@ -38,7 +43,16 @@ impl Interrupts {
     }
 
     pub fn raised(&self) -> bool {
-        *self.0.borrow() > 0
+        self.count() > 0
+    }
+
+    pub fn count(&self) -> u32 {
+        *self.0.borrow()
+    }
+
+    /// Whether the terminal was lost, which is not a wish to stop.
+    pub fn hung_up(&self) -> bool {
+        self.raised() && HUNG_UP.load(Ordering::SeqCst)
     }
 
     /// Does `work`, which must write no file, on a thread that an interrupt abandons. Asking it to stop

@@ -9,7 +9,7 @@ use crate::fs::Stored;
 use crate::id::TrialId;
 use crate::process::Ending;
 use crate::trace::Watch;
-use crate::world::Snapshot;
+use crate::world::{Dropped, Snapshot};
 
 /// With the stream and the world beside it, all that grading needs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub struct Evidence {
     pub plan_hash: String,
     pub start: Start,
     pub aftermath: Aftermath,
+    /// From a file of its own, as evidence never changes.
+    #[serde(skip)]
+    pub slimmed: Option<Slimmed>,
 }
 
 impl Stored for Evidence {
@@ -43,6 +46,19 @@ pub struct Underway {
 
 impl Stored for Underway {
     const FORMAT: u32 = 1;
+}
+
+/// Stands beside the evidence of a trial whose world has had folders emptied.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Slimmed {
+    pub dropped: Vec<Dropped>,
+    /// Of the rest, taken while the world was known to be whole.
+    pub world_outline: String,
+}
+
+impl Stored for Slimmed {
+    const FORMAT: u32 = 1;
+    const DURABLE: bool = true;
 }
 
 /// What was known when the agent started.

@@ -83,6 +83,8 @@ pub struct Ledger {
     pub given_up: Vec<TrialId>,
     /// By the first arm that needs each. `None` is that of the plan's own agent.
     pub calibrations: BTreeMap<Option<String>, Calibration>,
+    /// Those of the other shards that were merged. They count only for their cost.
+    pub other_calibrations: Vec<(Option<String>, Calibration)>,
     /// Trials that have run, but have a question yet to be put to the judge or a verifier. They are in no figure.
     pub owed: Vec<Record>,
     /// How many trials the judge has yet to be asked about, or has failed on.
@@ -164,7 +166,10 @@ impl Ledger {
     /// `is_metered` is asked of each run's arm.
     pub fn spend(&self, is_metered: impl Fn(Option<&str>) -> bool) -> Spend {
         let mut spend = Spend { judge: Some(self.judge).filter(|judge| judge.calls > 0), ..Spend::default() };
-        for (of, calibration) in self.calibrations.iter().filter(|(_, calibration)| calibration.passed()) {
+        let others = self.other_calibrations.iter().map(|(of, calibration)| (of, calibration));
+        for (of, calibration) in
+            self.calibrations.iter().chain(others).filter(|(_, calibration)| calibration.passed())
+        {
             spend.add(calibration.cost_usd, is_metered(of.as_deref()));
         }
         self.records

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::answers::{Answers, JudgeCall, JudgeSpend, Vote};
-pub use self::evidence::{Aftermath, Evidence, Expected, Installed, Start, Underway};
+pub use self::evidence::{Aftermath, Evidence, Expected, Installed, Slimmed, Start, Underway};
 pub use self::ledger::{Attempt, Calibration, Ledger, Spend};
 use crate::fs::Stored;
 use crate::id::TrialId;

@@ -99,6 +99,12 @@ impl Results {
         if let Some(found) = &self.analysis.triggers {
             return Some(super::triggers::headline(self, found));
         }
+        if let Some(shard) = &self.plan.shard {
+            let label = self.label();
+            return Some(format!(
+                "No verdict{label}: this is only {shard}; join it to the others with `pairtrial merge`."
+            ));
+        }
         let headline = self.analysis.comparisons.first()?;
         let notes = [
             self.plan.simulated.then(|| "simulated".to_owned()),

@@ -19,6 +19,7 @@ pub(super) fn design(plan: &Plan) -> String {
     let design = &plan.design;
     let mut parts = vec![
         match design.stopping {
+            _ if plan.shard.is_some() => "every trial of this shard runs, and the verdict waits for `merge`",
             _ if plan.pairs().is_empty() => "one arm, so no verdict",
             Stopping::Fixed => "every planned trial runs, with one look at the end",
             Stopping::Early if design.gates.is_empty() => {
@@ -182,6 +183,11 @@ fn facts(plan: &Plan, to_do: usize, outlook: &Outlook) -> Vec<String> {
     ];
     if let Some(compared) = comparisons(plan).filter(|_| plan.has_named_arms() || plan.family() > 0) {
         facts.insert(1, format!("Compare: {compared}"));
+    }
+    if let Some(shard) = &plan.shard {
+        let cap = plan.cap().map(|cap| format!(", and starts none once it has spent {}", usd(cap)));
+        let (own, all) = (plan.planned().count(), count(plan.whole().planned().count(), "trial"));
+        facts.push(format!("Part:    {shard} has {own} of the {all}{}", cap.unwrap_or_default()));
     }
     facts.extend(judge(plan, outlook));
     facts

@@ -3,7 +3,7 @@
 use super::table::Table;
 use super::{Results, arms};
 use crate::id::short;
-use crate::text::{some_of, usd};
+use crate::text::{count, some_of, usd};
 
 pub fn arms(results: &Results) -> Table {
     arms::table(&results.plan, ["plugin", "skills", "export"], |arm| {
@@ -71,6 +71,12 @@ pub fn lines(results: &Results) -> Vec<String> {
         ),
         results.spend(),
     ]);
+    lines.extend((!results.ledger.other_calibrations.is_empty()).then(|| {
+        format!(
+            "Merged from shards, which had {} of their own",
+            count(results.ledger.other_calibrations.len(), "more calibration")
+        )
+    }));
     lines.extend(
         plan.plugin_writable.then(|| "Each trial could change its own copy of the plugin".to_owned()),
     );

@@ -1,7 +1,7 @@
 //! Two arms compared over many tasks, with each task as a stratum.
 
 use super::fisher::hypergeometric;
-use super::{Sample, Tally, edge, fisher, permutation};
+use super::{Sample, Tally, edge, fisher, normal, permutation};
 
 /// One task: the arm's scores, then those of the arm it is compared against.
 pub type Stratum = (Sample, Sample);
@@ -111,6 +111,22 @@ impl Tails {
     }
 }
 
+/// A bound below both p-values of [`Tails::of`], which is far cheaper to find. A hypergeometric count is a sum
+/// of independent coins, so its distance from the normal is at most 0.56 / σ (Berry-Esseen; Shevtsova, 2010).
+pub fn least_p(strata: &[Stratum]) -> f64 {
+    let (mut shift, mut spread) = (0.0, 0.0);
+    for (a, b) in filled(strata).map(|(a, b)| (a.whole, b.whole)) {
+        let [seen, passed, n1, n2] = [a.passed, a.passed + b.passed, a.of, b.of].map(f64::from);
+        let all = n1 + n2;
+        shift += seen - n1 * passed / all;
+        spread += n1 * n2 * passed * (all - passed) / (all * all * (all - 1.0));
+    }
+    if has_partial(strata) || spread <= 0.0 {
+        return 0.0;
+    }
+    2.0 * (normal::cdf(-shift.abs() / spread.sqrt()) - 0.56 / spread.sqrt())
+}
+
 /// The variance of one task's difference, at the likeliest rates that are `delta` apart.
 fn variance(a: Tally, b: Tally, delta: f64) -> f64 {
     let [x1, n1, x2, n2] = [a.passed, a.of, b.passed, b.of].map(f64::from);
@@ -171,6 +187,12 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded(200))]
+
+        #[test]
+        fn the_cheap_bound_is_below_the_p(strata in any_strata(), times in 1..60usize) {
+            let strata = vec![strata; times].concat();
+            prop_assert!(least_p(&strata) <= Tails::of(&strata).p_mid());
+        }
 
         #[test]
         fn swapping_the_arms_mirrors_every_figure(strata in any_strata()) {

@@ -49,6 +49,21 @@ impl Store {
         fs::save(&self.manifest_file(arm), &export.manifest)
     }
 
+    /// Copies each export that it lacks from another batch of the same plan, if that has it whole.
+    pub fn copy_exports(&self, plan: &Plan, from: &Store) -> Result<()> {
+        for arm in plan.arms.iter().filter(|arm| arm.export.is_some()) {
+            let has = self.manifest(arm)?.is_some();
+            if let Some(manifest) =
+                from.manifest(arm)?.filter(|_| !has && from.holds(&from.export(&arm.name)))
+            {
+                fs::remove(&self.export(&arm.name))?;
+                fs::copy_tree(&from.export(&arm.name), &self.export(&arm.name), fs::copy_file)?;
+                fs::save(&self.manifest_file(&arm.name), &manifest)?;
+            }
+        }
+        Ok(())
+    }
+
     /// The paths at which an arm's export differs from its `manifest`. `remember` needs the lock.
     pub fn export_changes(&self, arm: &Arm, manifest: &Manifest, remember: bool) -> Vec<String> {
         let folder = self.export(&arm.name);

@@ -13,6 +13,7 @@ use fs2::FileExt;
 
 pub use self::run_folder::RunFolder;
 pub use self::state::State;
+pub use self::upkeep::Size;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::fs::{self, Found};
 use crate::id::{TrialId, folder_name};
@@ -21,6 +22,7 @@ use crate::record::Calibration;
 
 const LOCK: &str = ".lock";
 const CALIBRATIONS: &str = "calibrations";
+const OTHERS: &str = "others";
 const PLAN: &str = "plan.json";
 
 /// The paths of a batch. Write through it only while holding its [`Lock`].
@@ -152,6 +154,27 @@ impl Store {
             None => self.root.join("calibration"),
             Some(arm) => self.root.join(CALIBRATIONS).join(folder_name(arm)),
         })
+    }
+
+    /// Where a merge keeps the calibration of a further shard.
+    pub fn other_calibration(&self, arm: Option<&str>, other: &Calibration) -> PathBuf {
+        self.calibration_run(arm).0.join(OTHERS).join(folder_name(&other.canary)).with_extension("json")
+    }
+
+    pub fn other_calibrations(&self, arm: Option<&str>) -> Result<Vec<Calibration>> {
+        let files = fs::walk(&self.calibration_run(arm).0.join(OTHERS), |_| false);
+        let files = files.filter(|file| file.path.extension().is_some_and(|end| end == "json"));
+        files.filter_map(|file| fs::load(&file.path).transpose()).collect()
+    }
+
+    /// Holds the job, its logs, and while it runs, its shards.
+    pub fn slurm(&self) -> PathBuf {
+        self.root.join("slurm")
+    }
+
+    /// There from before a job is submitted until its shards have been taken in.
+    pub fn slurm_job(&self) -> PathBuf {
+        self.slurm().join("job.json")
     }
 
     /// Where trials live while they run. It is inside the batch so that keeping a world is a rename.

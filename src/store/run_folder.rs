@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{IoContext, Result};
 use crate::fs::{self, Found};
-use crate::record::Attempt;
+use crate::id::token;
+use crate::record::{Attempt, Evidence};
 
 const ATTEMPTS: &str = "attempts";
 const ATTEMPT_FILE: &str = "attempt.json";
@@ -43,12 +44,22 @@ impl RunFolder {
         self.0.join("evidence.json")
     }
 
+    /// With what has been dropped from its world since.
+    pub fn read_evidence(&self) -> Result<Option<Evidence>> {
+        let with_note = |evidence| Ok(Evidence { slimmed: fs::load(&self.slimmed())?, ..evidence });
+        fs::load(&self.evidence())?.map(with_note).transpose()
+    }
+
     pub fn record(&self) -> PathBuf {
         self.0.join("record.json")
     }
 
     pub fn answers(&self) -> PathBuf {
         self.0.join("answers.json")
+    }
+
+    pub fn slimmed(&self) -> PathBuf {
+        self.0.join("slimmed.json")
     }
 
     /// What the judge was last sent.
@@ -62,6 +73,53 @@ impl RunFolder {
 
     pub fn attempts(&self) -> Result<Vec<Attempt>> {
         (1..).map_while(|number| fs::load(&self.attempt(number).join(ATTEMPT_FILE)).transpose()).collect()
+    }
+
+    /// A place to put together what [`Self::absorb`] will take.
+    pub fn staged_in(folder: &Path) -> Result<RunFolder> {
+        Ok(RunFolder(folder.join(format!("m{}", token()?))))
+    }
+
+    /// Whether a run began here, and has been neither kept nor set aside.
+    pub fn is_unsettled(&self) -> bool {
+        !self.evidence().exists() && !self.record().exists() && self.stream().exists()
+    }
+
+    /// By what each holds.
+    fn attempt_digests(&self) -> Vec<Option<String>> {
+        let folders = (1..).map(|number| RunFolder(self.attempt(number)));
+        let digest = |folder: RunFolder| {
+            Some(fs::sha256(&folder.0.join(ATTEMPT_FILE)).ok()? + &fs::sha256(&folder.stream()).ok()?)
+        };
+        folders.take_while(|folder| folder.0.join(ATTEMPT_FILE).exists()).map(digest).collect()
+    }
+
+    /// Copies the attempts of `other` that it does not have yet, so that each is paid for once in the ledger.
+    pub fn adopt_attempts(&self, other: &RunFolder, scratch: &Path) -> Result<()> {
+        let mut own = self.attempt_digests();
+        let mut next = own.len() + 1;
+        for (digest, number) in other.attempt_digests().into_iter().zip(1..) {
+            if let Some(same) = own.iter().position(|own| *own == digest) {
+                own.swap_remove(same);
+                continue;
+            }
+            let (copy, to) = (RunFolder::staged_in(scratch)?, self.attempt(next));
+            fs::copy_tree(&other.attempt(number), &copy.0, fs::copy_file)?;
+            fs::create_dir(&self.0.join(ATTEMPTS))?;
+            fs::remove(&to)?;
+            std::fs::rename(&copy.0, &to).at("move", &copy.0)?;
+            next += 1;
+        }
+        Ok(())
+    }
+
+    /// Moves `other` here, in the place of a folder that has nothing but attempts. It keeps those. After a crash at
+    /// any step, this can be done again.
+    pub fn absorb(&self, other: &RunFolder, scratch: &Path) -> Result<()> {
+        other.adopt_attempts(self, scratch)?;
+        fs::remove(&self.0)?;
+        self.0.parent().map_or(Ok(()), fs::create_dir)?;
+        std::fs::rename(&other.0, &self.0).at("move", &other.0)
     }
 
     /// Moves what a run left to `attempts/<k>/`, which clears the way for the next.

@@ -20,8 +20,9 @@ const LATEST: &str = "latest.json";
 
 /// What [`State::name_for`] and [`State::batch`] give.
 static STATE_NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new("-[0-9a-f]{8}$").expect("a valid constant"));
-static BATCH_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("^[0-9a-f]{12}(-[0-9a-f]{4})?(-smoke)?$").expect("a valid constant"));
+static BATCH_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("^[0-9a-f]{12}(-[0-9a-f]{4})?(-smoke|-[0-9]+of[0-9]+)?$").expect("a valid constant")
+});
 
 /// One repository's folder under the XDG state directory.
 #[derive(Clone)]
@@ -101,7 +102,7 @@ impl State {
     }
 
     /// Named after the plan's hash, so that repeating a command resumes its batch. A rehearsal with
-    /// another program, or a smoke run, gets a folder of its own.
+    /// another program, a smoke run or a shard gets a folder of its own.
     pub fn batch(&self, plan: &Plan, smoke: bool) -> PathBuf {
         let program = Some(&plan.runner.program).filter(|program| **program != Runner::default().program);
         let commands = plan.commands().concat().join(" ");
@@ -109,12 +110,12 @@ impl State {
             [program.map_or(&[][..], |path| path.as_os_str().as_encoded_bytes()), commands.as_bytes()]
                 .concat();
         let program = (!named.is_empty()).then(|| format!("-{}", head(&sha256(named), 4)));
-        self.0.join(format!(
-            "{}{}{}",
-            short(&plan.hash),
-            program.unwrap_or_default(),
-            if smoke { "-smoke" } else { "" }
-        ))
+        let part = match &plan.shard {
+            Some(shard) => format!("-{}of{}", shard.number, shard.of),
+            None if smoke => "-smoke".to_owned(),
+            None => String::new(),
+        };
+        self.0.join(format!("{}{}{part}", short(&plan.hash), program.unwrap_or_default()))
     }
 
     /// A file whose name covers all in a plan that could start a program or choose an address.

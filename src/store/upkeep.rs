@@ -10,9 +10,24 @@ use super::{LOCK, Lock, PLAN, Store};
 use crate::error::{IoContext, Result};
 use crate::fs;
 use crate::id::token;
+use crate::world::is_dependency_folder;
 
 /// Starts the name of a batch that is on its way out.
 pub(super) const DISCARDED: &str = ".discarded-";
+
+/// In bytes of content.
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    pub all: u64,
+    /// In the dependency folders of its worlds.
+    pub dependencies: u64,
+}
+
+impl Size {
+    pub fn is_worth_slimming(self) -> bool {
+        self.dependencies > (self.all / 10).max(1 << 20)
+    }
+}
 
 fn modified(file: &Path) -> Option<SystemTime> {
     file.symlink_metadata().and_then(|meta| meta.modified()).ok()
@@ -50,9 +65,22 @@ impl Store {
         modified(&self.analysis()) > modified(&self.plan_file())
     }
 
-    pub fn bytes(&self) -> u64 {
-        let files = fs::walk(&self.root, |_| true).filter(|entry| entry.kind.is_file());
-        files.filter_map(|entry| entry.path.symlink_metadata().ok()).map(|meta| meta.len()).sum()
+    pub fn size(&self) -> Size {
+        let (mut size, mut within) = (Size::default(), None::<PathBuf>);
+        for entry in fs::walk(&self.root, |_| true) {
+            within = within.filter(|folder| entry.relative.starts_with(folder));
+            if entry.kind.is_file() {
+                let bytes = entry.path.symlink_metadata().map_or(0, |meta| meta.len());
+                size.all += bytes;
+                size.dependencies += if within.is_some() { bytes } else { 0 };
+            } else if within.is_none()
+                && entry.relative.starts_with("runs")
+                && is_dependency_folder(&entry.path)
+            {
+                within = Some(entry.relative);
+            }
+        }
+        size
     }
 
     /// Why pairtrial cannot have written all that is at its top, if it cannot.
@@ -64,6 +92,7 @@ impl Store {
             self.root.join("arms"),
             self.root.join("runs"),
             self.live(),
+            self.slurm(),
             self.calibration_run(None).0,
             self.root.join(super::CALIBRATIONS),
         ];

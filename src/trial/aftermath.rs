@@ -64,7 +64,7 @@ pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
         plan.plugin_writable || !changes.is_empty() || folder.relative != Path::new(FOLDER_NAME)
     };
     let mut oversized = None;
-    let outline = world.outline_with(|entry, size| {
+    let outline = world.outline(&[], |entry, size| {
         if size > plan.limits.file_bytes {
             oversized.get_or_insert_with(|| entry.relative.clone());
         }

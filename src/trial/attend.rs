@@ -193,7 +193,7 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
     let mut conversation = Conversation::new(&mut recorder, user, driver);
     let mut ending = conversation.hold((driver, &run), &task.prompt, timeout, &host.interrupts).await?;
     let (had_more_to_say, failure) = (conversation.user.is_some(), conversation.failure);
-    let recorded = block_in_place(|| recorder.finish());
+    let (began, recorded) = (recorder.began, block_in_place(|| recorder.finish()));
 
     block_in_place(|| {
         let recorded =
@@ -214,7 +214,9 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
         if let Some((reason, why)) = failure {
             let setback = Setback::because(arm, reason, &why, &trace);
             return Setback { fault: Some(Fault::Service), ..setback }.set_aside(folder).map(Err);
-        } else if ending.cut == Some(Cut::Interrupt)
+        } else if ending
+            .cut
+            .map_or(host.interrupts.raised() && trace.finish.is_none(), |cut| cut == Cut::Interrupt)
             && (had_more_to_say || !recorded.complete_before_interrupt)
         {
             let setback = Setback::because(arm, "interrupted", "the batch was interrupted", &trace);
@@ -251,6 +253,7 @@ pub async fn attend(context: &Context, job: Job<'_>) -> Result<Result<Ran, Setba
             // The stored login ran out during the run, and is renewed before the next.
             validity.fault = Some(Fault::Service);
         }
+        context.note_fault(validity.fault, began);
         workspace.spare(false);
         Setback::new(arm, validity, &trace).set_aside(folder).map(Err)
     })

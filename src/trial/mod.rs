@@ -14,6 +14,7 @@ mod user;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use tokio::task::block_in_place;
 
@@ -47,6 +48,8 @@ pub struct Context {
     pub host: Host,
     /// The fullest rate-limit window that any run has reported.
     pub usage: Mutex<Option<Usage>>,
+    /// When the latest run to meet a rate limit began, until the dispatcher has heard of it.
+    pub rate_limited: Mutex<Option<Instant>>,
     /// Set once any run finds the disk full. Every run under way may then have had writes fail.
     pub disk_was_full: AtomicBool,
     /// The types of event that the user has been told are unknown.
@@ -57,6 +60,22 @@ pub struct Context {
 impl Context {
     pub fn usage(&self) -> Option<Usage> {
         *self.usage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For when the window has reset.
+    pub fn forget_usage(&self) {
+        *self.usage.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
+
+    pub fn take_rate_limit(&self) -> Option<Instant> {
+        self.rate_limited.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+
+    fn note_fault(&self, fault: Option<Fault>, began: Instant) {
+        if fault == Some(Fault::RateLimit) {
+            let mut latest = self.rate_limited.lock().unwrap_or_else(PoisonError::into_inner);
+            *latest = (*latest).max(Some(began));
+        }
     }
 
     /// To redact what the plan itself shows would protect nothing, and could change its grade.
@@ -166,7 +185,8 @@ pub async fn run(
         Ok(ran) => ran,
         Err(setback) => return Ok(Err(setback)),
     };
-    let evidence = Evidence { trial: id.clone(), plan_hash: plan.hash.clone(), start, aftermath };
+    let evidence =
+        Evidence { trial: id.clone(), plan_hash: plan.hash.clone(), start, aftermath, slimmed: None };
     block_in_place(|| fs::save(&folder.evidence(), &evidence))?;
     workspace.spare(false);
     fs::remove(&folder.underway())?;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -62,6 +63,7 @@ pub struct Recorder<'a> {
     /// The first reason that the stream gave to stop the agent.
     verdict: Option<Cut>,
     complete_before_interrupt: bool,
+    pub began: Instant,
 }
 
 pub struct Recorded {
@@ -104,6 +106,7 @@ impl<'a> Recorder<'a> {
             settled: 0,
             verdict: None,
             complete_before_interrupt: false,
+            began: Instant::now(),
         })
     }
 
@@ -200,6 +203,7 @@ impl Sink for Recorder<'_> {
     fn stdout(&mut self, bytes: &[u8]) -> ControlFlow<Cut> {
         self.take(bytes);
         self.context.note_usage(self.trace().usage);
+        self.context.note_fault(self.trace().retrying, self.began);
         match self.verdict {
             _ if self.trace().runaway => ControlFlow::Break(Cut::Output),
             Some(cut) => ControlFlow::Break(cut),

@@ -83,6 +83,7 @@ fn finished(context: &Context, id: &TrialId, folder: &RunFolder) -> Result<Optio
     };
     let aftermath = aftermath::collect(context, remains)?;
     let outcome = Validity::of(&trace, &start.expected, &aftermath, None).outcome;
-    let evidence = Evidence { trial: id.clone(), plan_hash: context.plan.hash.clone(), start, aftermath };
+    let evidence =
+        Evidence { trial: id.clone(), plan_hash: context.plan.hash.clone(), start, aftermath, slimmed: None };
     Ok((outcome != Outcome::Infrastructure).then_some(evidence))
 }

@@ -107,6 +107,12 @@ impl FileState {
         })
     }
 
+    /// Whether the regular file `name` still has this content.
+    pub(super) fn is_at(&self, world: &World, name: &str) -> bool {
+        let file = world.locate(Path::new(name));
+        file.is_some_and(|file| file.metadata().is_ok_and(|meta| self.is_of(&file, meta.len())))
+    }
+
     fn is_of(&self, file: &Path, size: u64) -> bool {
         self.size == size && fs::sha256(file).is_ok_and(|digest| digest == self.sha256)
     }

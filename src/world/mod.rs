@@ -1,6 +1,7 @@
 //! Worlds: building one for a task, and reading one afterwards.
 
 mod changes;
+mod dependencies;
 mod furnish;
 mod host;
 mod prepare;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use self::changes::{Change, Changes, Recall};
+pub use self::dependencies::{AreIgnored, Dropped, is_dependency_folder};
 pub use self::host::{Host, Setting, user_home};
 pub use self::probe::choose_rung;
 pub use self::repo::{Refs, Repo, RepoError};
@@ -57,14 +59,13 @@ impl World {
 
     /// A digest of every name, kind and size, which is cheap and shows most tampering. It leaves out
     /// git's index files, which a mere `git status` rewrites.
-    pub fn outline(&self) -> String {
-        self.outline_with(|_, _| ())
-    }
-
-    /// The same, with each regular file and its size shown to `see` on the way.
-    pub fn outline_with(&self, mut see: impl FnMut(&fs::Entry, u64)) -> String {
+    ///
+    /// It enters none of the `dropped` folders, and shows each regular file and its size to `see` on the way.
+    pub fn outline(&self, dropped: &[Dropped], mut see: impl FnMut(&fs::Entry, u64)) -> String {
         let mut hasher = Sha256::new();
-        for entry in fs::walk(&self.root, |_| true) {
+        for entry in
+            fs::walk(&self.root, |entry| !dropped.iter().any(|dropped| dropped.folder == entry.relative))
+        {
             let is_index = entry.path.ends_with("index") && entry.relative.iter().any(|part| part == ".git");
             let meta = entry.kind.is_file().then(|| entry.path.symlink_metadata().ok()).flatten();
             let about = match meta.inspect(|meta| see(&entry, meta.len())) {

@@ -186,6 +186,16 @@ impl<'w> Repo<'w> {
         Ok(paths.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect())
     }
 
+    /// Whether a folder is ignored, and has nothing that is tracked all the same.
+    pub fn ignores(&self, folder: &Path) -> Read<bool> {
+        let is_tracked = self
+            .git
+            .index()?
+            .iter()
+            .any(|entry| Path::new(OsStr::from_bytes(&entry.path)).starts_with(folder));
+        Ok(!is_tracked && self.git.is_path_ignored(folder)?)
+    }
+
     /// libgit2 calls a folder with no files ignored, but git lists one that holds a repository.
     fn hides_a_repository(&self, checkout: &Path, folder: &Path) -> bool {
         let visible = |path: &Path| !self.git.is_path_ignored(path).unwrap_or(false);

@@ -20,7 +20,7 @@ const MAX_BYTES: u64 = 64 << 10;
 
 /// What a stranger's repository may set. Any other flag could run a program, open the sandbox or
 /// move a secret, so a flag that is added later needs `--trust-config` until it is listed here.
-const SAFE: [&str; 35] = [
+const SAFE: [&str; 36] = [
     "agent",
     "arms",
     "base",
@@ -56,19 +56,23 @@ const SAFE: [&str; 35] = [
     "tasks",
     "tasks-dir",
     "timeout",
+    "wait-for-reset",
 ];
 /// These choose what one command does.
-const NOT_SETTINGS: [&str; 13] = [
+const NOT_SETTINGS: [&str; 16] = [
     "ask-me",
     "check-oracles",
     "dry-run",
     "help",
     "if-present",
     "json",
+    "no-cache",
     "regrade",
     "repo",
     "report-only",
     "resume",
+    "shard",
+    "slurm",
     "smoke",
     "trust-config",
     "yes",
