@@ -46,6 +46,11 @@ impl Program {
         Ok(Program { path, prefix, host })
     }
 
+    /// Whether it is started with no script or other command in between.
+    pub fn is_native(&self) -> bool {
+        self.prefix.is_empty() && crate::fs::read_up_to(&self.path, 2).is_ok_and(|start| start != b"#!")
+    }
+
     fn with(&self, launch: Launch, args: impl IntoIterator<Item = impl Into<OsString>>) -> Launch {
         Launch {
             args: self.prefix.iter().cloned().chain(args.into_iter().map(Into::into)).collect(),

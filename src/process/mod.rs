@@ -1,4 +1,4 @@
-//! The supervisor. Every agent, setup, oracle and grader is started and ended here.
+//! The supervisor. Every agent, setup, oracle and verifier is started and ended here.
 //!
 //! Each runs under a [`keeper`], so that nothing it starts outlives it or us.
 

@@ -3,6 +3,7 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a panic is how a test fails")]
 
+mod copies;
 mod crashes;
 mod hostile_worlds;
 mod ladder;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use self::login::{HOW_TO_LOG_IN, Login};
 use self::stream::StreamDecoder;
-use super::program::Program;
+use super::program::{Program, version_in};
 use super::{Driver, Feature, Listener, Payer, Profile, Question, Run, Turn, Wanted};
 use crate::error::{IoContext, Result, refuse};
 use crate::process::{self, Captured, Launch};
@@ -69,7 +69,7 @@ pub struct Claude {
     program: Program,
     version: String,
     login: Login,
-    /// Whether the CLI has shown that it takes its key from a pipe.
+    /// Whether the CLI takes its key from a pipe.
     pipes: bool,
 }
 
@@ -89,7 +89,7 @@ impl Claude {
         // A stand-in would take `auth status` for a run, and a wrapper may not pass a pipe on.
         if claude.is_real() && (claude.uses_login() || claude.login.could_pipe()) {
             claude.pipes = true;
-            let logged_in = claude.probe(&AUTH_STATUS).await?.ending.succeeded();
+            let logged_in = claude.is_known_to_pipe() || claude.probe(&AUTH_STATUS).await?.ending.succeeded();
             if !logged_in && claude.uses_login() {
                 refuse!("Claude Code has no subscription login here. {HOW_TO_LOG_IN}");
             } else if !logged_in {
@@ -104,6 +104,13 @@ impl Claude {
 
     fn is_real(&self) -> bool {
         PROFILE.is_real(&self.version)
+    }
+
+    /// To ask takes half as long as a short run. So the tested version and its patches, with no wrapper, are not asked.
+    fn is_known_to_pipe(&self) -> bool {
+        let (own, tested) =
+            (version_in(&self.version), version_in(PROFILE.tested_version.unwrap_or_default()));
+        !self.uses_login() && own >= tested && own.get(..2) == tested.get(..2) && self.program.is_native()
     }
 
     /// A hidden command of our own binary that speaks Claude Code's protocol.

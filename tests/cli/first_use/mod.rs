@@ -4,6 +4,7 @@ mod batches;
 mod doctor;
 mod init;
 mod skills;
+mod slim;
 
 use crate::support::*;
 
