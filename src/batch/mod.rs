@@ -148,8 +148,9 @@ impl Batch {
     /// The trials that may still be run, apart from any screening that is not yet due.
     pub async fn pending(&self, interrupts: &Interrupts) -> Result<Vec<TrialId>> {
         let mut pending = self.plan.schedule();
+        let planned = pending.len();
         pending.retain(|id| !is_done(&self.store.trial(id)));
-        if !self.plan.has_results || !self.plan.design.is_adaptive() {
+        if pending.len() == planned || !self.plan.design.is_adaptive() {
             return Ok(pending);
         }
         gather::vet_changes(&self.store, &self.plan, self.unsaved_changes())?;

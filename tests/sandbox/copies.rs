@@ -68,7 +68,7 @@ fn each_trials_snapshot_is_of_its_own_copy() {
             "git init -q app; git -C app commit -qm start --allow-empty; git -C app worktree add -q ../side";
         site.write(
             "tasks/t.yaml",
-            format!("prompt: hello\ncwd: .\nsetup: {setup}\nchecks: [{{unchanged: '**'}}]"),
+            format!("prompt: hello\nsetup: {setup}\nchecks: [{{unchanged: '../**'}}]"),
         );
         site.run("--fixed --arms off --samples 2").exits(0);
         assert!(site.records().iter().all(|record| record["passed"] == true), "{:?}", site.records());

@@ -65,7 +65,7 @@ fn auto_takes_the_best_rung_and_never_steps_down_in_silence() {
     site.script("home/.local/bin/bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1");
     for args in [
         "run --out ../other",
-        "check",
+        "check --no-cache",
         "run --sandbox auto --samples 2",
         "run --sandbox auto --resume --samples 2",
     ] {

@@ -127,7 +127,7 @@ fn ctrl_c_cancels_the_job_and_the_batch_resumes() {
     runner.finish().exits(130).says("cancelling the job").says("--slurm 2");
     assert_eq!((live(&lab).len(), lab.records().len()), (0, 0));
     lab.write("gate/open", "");
-    with_slurm(lab.bare("run --resume --slurm 2")).finish().exits(0);
+    with_slurm(lab.bare("run --sandbox auto --resume --slurm 2")).finish().exits(0);
     assert!(lab.records().iter().map(|record| &record["passed"]).eq([true; 4].iter()));
 }
 
@@ -141,7 +141,10 @@ fn a_lost_terminal_leaves_the_job_and_any_resume_follows_it() {
         assert_eq!(live(&lab).len(), 2);
         lab.bare("batches").finish().exits(0).prints("running");
         // With no --slurm and no key, and yet nothing runs here.
-        let again = with_slurm(lab.bare("run --resume")).env_remove("ANTHROPIC_API_KEY").spawn().unwrap();
+        let again = with_slurm(lab.bare("run --sandbox auto --resume"))
+            .env_remove("ANTHROPIC_API_KEY")
+            .spawn()
+            .unwrap();
         lab.write("gate/open", "");
         again.finish().exits(0).says("this batch has a job with Slurm");
         assert_eq!(lab.records().len(), 4);
@@ -164,12 +167,12 @@ fn the_cap_holds_across_shards_and_a_higher_one_goes_on() {
 }
 
 #[test]
-fn screening_gets_a_job_of_its_own() {
+fn screening_gets_jobs_of_its_own() {
     let lab = cluster_lab();
     lab.add(&task("aim", "fake: run touch done"));
     lab.add(&task("guard", r#"fake: quiet grep -qs Always "$plugin/skills/habits/SKILL.md" || touch done"#));
     let ran = run(&lab, "--slurm --samples 4 --target aim --json").finish().exits(0);
-    assert_eq!(ran.stderr.matches("submitted").count(), 2);
+    assert_eq!(ran.stderr.matches("submitted").count(), 3, "the rounds, and the two stages of screening");
     assert_eq!(ran.json()["comparisons"][0]["screening"][0]["confirmed"], true);
 }
 
