@@ -11,6 +11,7 @@ use crate::wire::Claude;
 
 const REPEATS: usize = 7;
 const PROMPT: &str = "Save your plan as note.txt.";
+const GREETING: &str = "Reply with one short greeting.";
 const CASES: [(&str, &str); 2] = [
     ("writes-note", "{name: saved, type: file_exists, path: note.txt}"),
     ("uses-write", "{name: wrote, type: tool_used, tool: Write}"),
@@ -20,6 +21,7 @@ const ROUNDS: usize = 3;
 fn script(request: &Request) -> Reply {
     match (request.canary(), request.turn()) {
         (Some(canary), _) => Reply::text(&canary),
+        _ if request.has(GREETING) => Reply::text("Hello."),
         (_, 0) => Reply::tool("Write", json!({ "file_path": "note.txt", "content": "plan\n" })),
         _ => Reply::text(if request.has("BRANCH FIRST") { "I will branch." } else { "Done." }),
     }
@@ -41,7 +43,7 @@ pub fn measure(sheet: &mut Sheet) {
         command.env("ANTHROPIC_BASE_URL", model.url()).env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
         command.env("SHELL", "/bin/bash");
     };
-    let runs: Vec<bool> = (0..2 * ROUNDS * CASES.len()).map(|run| run % 2 == 0).collect();
+    let runs: Vec<_> = (0..2 * ROUNDS * CASES.len()).map(|run| Some(run % 2 == 0)).collect();
     // Every side must have done the same work.
     let checked = |seconds: f64| {
         let last: Vec<_> = model.requests().into_iter().filter(|request| request.turn() == 1).collect();
@@ -51,18 +53,21 @@ pub fn measure(sheet: &mut Sheet) {
         seconds
     };
     for jobs in [1, 2] {
-        let bare = |_| {
-            checked(floor::time(&lab, &runs, jobs, |bare, &with_plugin| {
+        let agents = |runs: &[Option<bool>]| {
+            floor::time(&lab, runs, jobs, |bare, &with_plugin| {
                 let mut agent = bare.program(&cli, "");
                 connect(
                     agent.args("-p --model sonnet --permission-mode dontAsk --allowedTools Write".split(' ')),
                 );
-                if with_plugin {
+                if with_plugin == Some(true) {
                     agent.arg("--plugin-dir").arg(lab.path("repo"));
                 }
-                bare.agent(&mut agent, PROMPT);
-            }))
+                bare.agent(&mut agent, with_plugin.map_or(GREETING, |_| PROMPT));
+            })
         };
+        let trials = |_| checked(agents(&runs));
+        // We make one more run, to calibrate, and no trial may start until it has ended.
+        let bare = |_| checked(agents(&[None]) + agents(&runs));
         let peer = |repeat| {
             let mut command = lab.program(&cli);
             let words = format!(
@@ -85,14 +90,15 @@ pub fn measure(sheet: &mut Sheet) {
             );
             checked(run(&lab, &mut command, 0).seconds)
         };
-        let [bare, peer, ours] = side_by_side(REPEATS, [&bare, &peer, &ours]);
+        let [bare, trials, peer, ours] = side_by_side(REPEATS, [&bare, &trials, &peer, &ours]);
         sheet.ratio(
             &format!("Real CLI, {} trials, {jobs} at once, over the floor", runs.len()),
             &ours,
             &bare,
             Some(1.1),
         );
+        sheet.ratio("  over the trials alone, with no calibration", &ours, &trials, None);
         sheet.ratio("  over `claude plugin eval`", &ours, &peer, Some(1.0));
-        sheet.ratio("  `claude plugin eval` over the floor", &peer, &bare, None);
+        sheet.ratio("  `claude plugin eval` over the trials alone", &peer, &trials, None);
     }
 }

@@ -162,17 +162,10 @@ async fn gather(
                 return Err(Error::Interrupted);
             }
             let evidence = evidence(store, plan, &folder)?;
-            let (trace, world) = (
-                grade::replay(
-                    &folder.stream(),
-                    plan,
-                    plan.agent_of(Some(&evidence.trial.arm)),
-                    &evidence.start.watch,
-                ),
-                folder.world(),
-            );
-            let damage = grade::damage(&evidence, &trace, &world);
-            if let Some(damage) = damage {
+            let agent = plan.agent_of(Some(&evidence.trial.arm));
+            let trace = grade::replay(&folder.stream(), plan, agent, &evidence.start.watch);
+            let world = grade::intact(&evidence, &trace, &folder.world());
+            if let Err(damage) = world {
                 let then = if current.is_some() { "its record stays as it was" } else { "it is not scored" };
                 if grading != Grading::Rehearsal {
                     console::warn(format_args!(
@@ -184,7 +177,7 @@ async fn gather(
                     return Ok(Examined { record, owed: false, for_the_judge: false });
                 }
             }
-            let world = damage.map_or(Ok(&*world), Err);
+            let world = world.as_ref().map_err(|damage| *damage);
             let examined =
                 trial::examine(plan, &folder, (&evidence, &trace), world, examiner.as_deref()).await?;
             match (examined.owed, current) {
@@ -199,7 +192,12 @@ async fn gather(
             Ok(examined)
         }
     };
-    let jobs = if has_judge { plan.runner.jobs.max(1) } else { cores() };
+    // More than the cores, as each waits a while for its helper. A verifier may want a core to itself.
+    let jobs = match () {
+        () if has_judge => plan.runner.jobs.max(1),
+        () if plan.has_verifiers() => cores(),
+        () => cores() + 1,
+    };
     for examined in each(ungraded, jobs, grade_one).await? {
         for_the_judge += usize::from(examined.for_the_judge);
         if examined.owed { &mut owed } else { &mut records }.push(examined.record);

@@ -111,7 +111,7 @@ fn copy(Batch { store: shard, plan, .. }: &Batch, out: &Store, interrupts: &Inte
         let is_whole = |evidence: Evidence| {
             let trace =
                 grade::replay(&to.stream(), plan, plan.agent_of(Some(&id.arm)), &evidence.start.watch);
-            grade::damage(&evidence, &trace, &to.world()).is_none()
+            grade::intact(&evidence, &trace, &to.world()).is_ok()
         };
         damaged.extend((!to.read_evidence().ok().flatten().is_some_and(is_whole)).then(|| id.to_string()));
     }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::catalog::Catalog;
+use super::held::{self, Known};
 use super::layout::SKILL_FILE;
 use super::plugin::MANIFEST;
 use super::reports::{is_report, may_be_report};
@@ -27,6 +29,8 @@ pub struct Withheld {
     paths: BTreeSet<PathBuf>,
     /// Of files that a skill may miss, or that should have been withheld and cannot be.
     pub warnings: Vec<String>,
+    /// The files that were searched, which the exports then need not read.
+    _read: Vec<Arc<Known>>,
 }
 
 impl Withheld {
@@ -48,12 +52,17 @@ impl Withheld {
                 .filter(|suite| suite.starts_with(root))
                 .for_each(|suite| strays.add_from_disk(root, suite));
         }
+        let mut read = Vec::new();
         for Catalog { tree, .. } in catalogs {
+            let searched =
+                || tree.below(Path::new("")).filter(|(path, _)| may_be_suite(path) || may_be_report(path));
+            let files = searched().filter_map(|(path, node)| {
+                if let Node::File(_, content) = node { Some((path, content)) } else { None }
+            });
+            read.extend(held::read_ahead(files.collect()));
             let named = suites.iter().filter_map(|suite| suite.strip_prefix(&tree.source.repo.root).ok());
             withheld.extend(named.filter(|suite| !needed.contains(suite)).map(Path::to_owned));
-            for (path, node) in
-                tree.below(Path::new("")).filter(|(path, _)| may_be_suite(path) || may_be_report(path))
-            {
+            for (path, node) in searched() {
                 let bytes = match node {
                     // A file that cannot be read stops any export that has it.
                     Node::File(_, content) => tree.reader.read(path, content).unwrap_or_default(),
@@ -90,7 +99,7 @@ impl Withheld {
             let paths = tree.below(Path::new("")).map(|(path, _)| path);
             withheld.extend(paths.filter(|path| strays.is_backup(path)).map(Path::to_owned));
         }
-        let mut withheld = Withheld { paths: withheld, warnings: Vec::new() };
+        let mut withheld = Withheld { paths: withheld, warnings: Vec::new(), _read: read };
 
         let verifiers = catalogs.iter().flat_map(|catalog| strays.verifiers(&catalog.tree));
         let (vital, verifiers): (BTreeSet<_>, BTreeSet<_>) = verifiers.partition(|path| {

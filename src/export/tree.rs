@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::held::Known;
+use super::held::{self, Known};
 use super::manifest::Kind;
 use crate::error::{Error, IoContext, Result};
 use crate::fs;
@@ -34,7 +34,7 @@ pub struct Source {
 #[derive(Clone, Debug)]
 pub enum Content {
     Held(Vec<u8>),
-    /// A blob that has been read.
+    /// A blob or a file that has been read.
     Shared(Arc<Known>),
     Blob(Arc<Repository>, String),
     Disk(PathBuf),
@@ -54,6 +54,9 @@ pub struct Reader(RefCell<BTreeMap<PathBuf, Blobs>>);
 impl Reader {
     /// `path` is for the message.
     pub fn read(&self, path: &Path, content: &Content) -> Result<Vec<u8>> {
+        if let Some(known) = held::recall(content) {
+            return Ok(known.bytes.clone());
+        }
         let read = match content {
             Content::Held(bytes) => Ok(bytes.clone()),
             Content::Shared(known) => Ok(known.bytes.clone()),

@@ -1,6 +1,6 @@
 //! Walking and removing folders that an agent has had the run of. Nothing here follows a link.
 
-use std::fs::{self, FileType, Permissions};
+use std::fs::{self, DirEntry, FileType, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -22,12 +22,29 @@ pub struct Entry {
 
 /// Everything under `root`, each folder before its content. It follows no link, enters only the
 /// folders that `enter` accepts, and passes over what it cannot read.
-pub fn walk<F: FnMut(&Entry) -> bool>(root: &Path, mut enter: F) -> impl Iterator<Item = Entry> + use<F> {
-    // Names alone, as a folder may hold a million of them under a very long path.
-    let list = |folder: &Path| {
+pub fn walk<F: FnMut(&Entry) -> bool>(root: &Path, enter: F) -> impl Iterator<Item = Entry> + use<F> {
+    walk_with(root, enter, |_| ()).map(|(entry, ())| entry)
+}
+
+/// The same, with the size and mode of each, if they can be read. That is quicker than to ask by its path.
+pub fn walk_sized<F: FnMut(&Entry) -> bool>(
+    root: &Path,
+    enter: F,
+) -> impl Iterator<Item = (Entry, Option<(u64, u32)>)> + use<F> {
+    walk_with(root, enter, |entry| entry.metadata().ok().map(|meta| (meta.len(), meta.permissions().mode())))
+}
+
+fn walk_with<F: FnMut(&Entry) -> bool, T>(
+    root: &Path,
+    mut enter: F,
+    about: fn(&DirEntry) -> T,
+) -> impl Iterator<Item = (Entry, T)> + use<F, T> {
+    // Not whole paths, as a folder may hold a million names under a very long one.
+    let list = move |folder: &Path| {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut names: Vec<_> =
-            entries.filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?))).collect();
+        let mut names: Vec<_> = entries
+            .filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?, about(&entry))))
+            .collect();
         names.sort_by(|a, b| b.0.cmp(&a.0));
         names
     };
@@ -36,13 +53,13 @@ pub fn walk<F: FnMut(&Entry) -> bool>(root: &Path, mut enter: F) -> impl Iterato
     std::iter::from_fn(move || {
         while open.pop_if(|(_, names)| names.is_empty()).is_some() {}
         let (folder, names) = open.last_mut()?;
-        let (name, kind) = names.pop()?;
+        let (name, kind, about) = names.pop()?;
         let relative = folder.join(name);
         let entry = Entry { path: root.join(&relative), relative, kind };
         if kind.is_dir() && enter(&entry) {
             open.push((entry.relative.clone(), list(&entry.path)));
         }
-        Some(entry)
+        Some((entry, about))
     })
 }
 

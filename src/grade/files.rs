@@ -241,8 +241,7 @@ mod tests {
         for name in ["app/old", "app/new", "app/src/deep", "beside"] {
             std::fs::write(root.path().join(name), "").unwrap();
         }
-        let (world, mut before) =
-            (World { root: root.path().into(), seen_at: "/w".into() }, Snapshot::default());
+        let (world, mut before) = (World::at(root.path(), "/w"), Snapshot::default());
         before.blobs.insert("app/old".into(), FileState { size: 0, sha256: String::new() });
         let search = Search { patterns: vec!["^new\nsrc/deep$".to_owned().try_into().unwrap()], count: None };
         let rule = FilesRule::CreatedNames { below: "app".into(), search };

@@ -79,32 +79,35 @@ pub fn replay(stream: &Path, plan: &Plan, agent: &Agent, watch: &Watch) -> Trace
     reader.finish()
 }
 
-/// What has happened to a trial's stream or world since its evidence was written, if anything.
-pub fn damage(evidence: &Evidence, trace: &Trace, world: &Path) -> Option<&'static str> {
-    let world = World { root: world.to_owned(), seen_at: evidence.start.world.clone() };
+/// A trial's world, which is now in `folder`. The error is what has happened to that, or to its stream, since its
+/// evidence was written.
+pub fn intact(evidence: &Evidence, trace: &Trace, folder: &Path) -> Result<World, &'static str> {
+    let world = World::at(folder, &evidence.start.world);
     let (outline, dropped) = match &evidence.slimmed {
         Some(slimmed) => (Some(&slimmed.world_outline), &slimmed.dropped[..]),
         None => (evidence.aftermath.world_outline.as_ref(), &[][..]),
     };
+    let mut is_plain = outline.is_some() && dropped.is_empty();
+    let see = |entry: &fs::Entry, _| is_plain &= entry.kind.is_file() || entry.kind.is_dir();
     if trace.sha256 != evidence.aftermath.stream_sha256 {
-        Some("its stream.jsonl is missing or has changed")
+        Err("its stream.jsonl is missing or has changed")
     } else if !fs::is_real_dir(&world.root) {
         // An absent world would pass every check that looks for an absence.
-        Some("its world is missing")
+        Err("its world is missing")
+    } else if outline.is_some_and(|outline| *outline != block_in_place(|| world.outline(dropped, see))) {
+        Err("its world has changed")
     } else {
-        outline
-            .filter(|outline| **outline != block_in_place(|| world.outline(dropped, |_, _| ())))
-            .map(|_| "its world has changed")
+        Ok(World { is_plain, ..world })
     }
 }
 
-/// Grades one trial from its `world`, or with none, notes the [`damage`]. `outside` has the answers of
+/// Grades one trial from its `world`, or with none, notes why it is not [`intact`]. `outside` has the answers of
 /// verifiers and the judge, before any negation.
 pub async fn record(
     plan: &Plan,
     evidence: &Evidence,
     trace: &Trace,
-    world: Result<&Path, &str>,
+    world: Result<&World, &str>,
     outside: Grades,
 ) -> Result<Record> {
     let Evidence { trial, start, aftermath, .. } = evidence;
@@ -114,13 +117,11 @@ pub async fn record(
 
     let grades = match world {
         Ok(world) => {
-            let world = World { root: world.to_owned(), seen_at: start.world.clone() };
             let conduct = Conduct::of(task, trace, aftermath.ending.seconds);
-            let mut grades = checks(&task.checks, &world, &start.snapshot, conduct, outside).await?;
+            let mut grades = checks(&task.checks, world, &start.snapshot, conduct, outside).await?;
             for check in &task.checks {
                 let mut dropped = evidence.slimmed.iter().flat_map(|slimmed| &slimmed.dropped);
-                if let Some(dropped) =
-                    dropped.find(|dropped| dropped.bears_on(check, &world, &start.snapshot))
+                if let Some(dropped) = dropped.find(|dropped| dropped.bears_on(check, world, &start.snapshot))
                 {
                     let why =
                         format!("it may read {}, which `batches slim` emptied", dropped.folder.display());
@@ -238,7 +239,7 @@ mod tests {
         let rule =
             Rule::Outside(OutsideRule::Judge(Criterion { text: "t".into(), votes: None, context: None }));
         let negated = [Check { negated: true, ..Check::new("c", rule) }];
-        let (world, snapshot) = (World { root: "/w".into(), seen_at: "/w".into() }, Snapshot::default());
+        let (world, snapshot) = (World::at("/w", "/w"), Snapshot::default());
         for (given, wanted) in [
             (Some(Mark::Pass), Mark::Fail),
             (Some(Mark::Fail), Mark::Pass),

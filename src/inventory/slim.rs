@@ -57,7 +57,7 @@ impl Slimming {
     ) -> Result<()> {
         let (Batch { store, plan, .. }, snapshot) = (batch, &evidence.start.snapshot);
         let (folder, Some(task)) = (store.trial(id), plan.task(&id.task)) else { return Ok(()) };
-        let world = World { root: folder.world(), seen_at: evidence.start.world.clone() };
+        let world = World::at(folder.world(), evidence.start.world.clone());
         // Only those that the judge and the page pass over.
         let found = Changes::of(&world.root, snapshot, task).found;
         let is_full = |path: &Path| is_dependency_folder(path) && fs::walk(path, |_| false).next().is_some();
@@ -72,7 +72,7 @@ impl Slimming {
         }
         let trace =
             grade::replay(&folder.stream(), plan, plan.agent_of(Some(&id.arm)), &evidence.start.watch);
-        let damage = grade::damage(&evidence, &trace, &world.root);
+        let damage = grade::intact(&evidence, &trace, &world.root).err();
         let links = world.walk().filter(|entry| entry.kind.is_symlink());
         let links: Vec<_> = links.filter_map(|link| Some((world.locate(&link.path)?, link.path))).collect();
         let request = AreIgnored { world: world.clone(), folders };

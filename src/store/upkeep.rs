@@ -67,10 +67,10 @@ impl Store {
 
     pub fn size(&self) -> Size {
         let (mut size, mut within) = (Size::default(), None::<PathBuf>);
-        for entry in fs::walk(&self.root, |_| true) {
+        for (entry, about) in fs::walk_sized(&self.root, |_| true) {
             within = within.filter(|folder| entry.relative.starts_with(folder));
             if entry.kind.is_file() {
-                let bytes = entry.path.symlink_metadata().map_or(0, |meta| meta.len());
+                let bytes = about.map_or(0, |(bytes, _)| bytes);
                 size.all += bytes;
                 size.dependencies += if within.is_some() { bytes } else { 0 };
             } else if within.is_none()

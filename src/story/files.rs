@@ -82,7 +82,7 @@ pub async fn add(
     veil: &Veil,
     patience: &Patience,
 ) {
-    let world = World { root, seen_at: start.world.clone() };
+    let world = World::at(root, start.world.clone());
     let Changes { found, removed } = block_in_place(|| Changes::of(&world.root, &start.snapshot, task));
     if removed.is_none() {
         story.notes.push(format!("Only the first {} names in its world were read.", Changes::MAX_ENTRIES));

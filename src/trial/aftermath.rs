@@ -45,7 +45,7 @@ pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
         // An agent that removed its world left an empty one.
         None => fs::create_dir(&folder.world())?,
     }
-    let world = World { root: folder.world(), seen_at: workspace.world().seen_at };
+    let world = World::at(folder.world(), workspace.world().seen_at);
     let saved = match agent.kind.transcripts.and_then(|folder| workspace.real_folder(Path::new(folder))) {
         Some(_) if !known => withhold_transcripts(folder)?,
         Some(from) => copy_transcripts(&from, folder, &secrets, plan.limits.stream_bytes)?,
@@ -65,7 +65,7 @@ pub fn collect(context: &Context, remains: Remains) -> Result<Aftermath> {
     };
     let mut oversized = None;
     let outline = world.outline(&[], |entry, size| {
-        if size > plan.limits.file_bytes {
+        if entry.kind.is_file() && size > plan.limits.file_bytes {
             oversized.get_or_insert_with(|| entry.relative.clone());
         }
     });

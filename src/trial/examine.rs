@@ -1,7 +1,5 @@
 //! From a trial's evidence to its record, by way of the verifiers and the judge.
 
-use std::path::Path;
-
 use tokio::task::block_in_place;
 
 use crate::error::{Error, Result};
@@ -37,7 +35,7 @@ pub async fn examine(
     plan: &Plan,
     folder: &RunFolder,
     (evidence, trace): (&Evidence, &Trace),
-    world: Result<&Path, &str>,
+    world: Result<&World, &str>,
     examiner: Option<&Examiner>,
 ) -> Result<Examined> {
     let task = plan.task(&evidence.trial.task);
@@ -49,7 +47,7 @@ pub async fn examine(
             Outcome::Graded => {
                 let plugins = plan.arms.iter().filter_map(|arm| arm.export.as_ref());
                 let skills = plugins.flat_map(|export| &export.plugin.skills).map(|skill| &*skill.name);
-                let subject = Subject { task, evidence, trace, world, skills: skills.collect() };
+                let subject = Subject { task, evidence, trace, world: &world.root, skills: skills.collect() };
                 let mut answers = fs::load(&folder.answers())?.unwrap_or_default();
                 outside.verify(&subject, folder, &mut answers, examiner).await?;
                 let judge = examiner.and_then(|examiner| examiner.judge.as_ref());
@@ -84,7 +82,7 @@ impl Outside {
         answers: &mut Answers,
         examiner: Option<&Examiner>,
     ) -> Result<()> {
-        let world = World { root: subject.world.to_owned(), seen_at: subject.evidence.start.world.clone() };
+        let world = World::at(subject.world, subject.evidence.start.world.clone());
         for check in &subject.task.checks {
             let Rule::Outside(OutsideRule::Command(verifier)) = &check.rule else { continue };
             let key = sha256(fs::to_json(verifier)?);

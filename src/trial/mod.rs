@@ -35,7 +35,7 @@ use crate::secret::Secrets;
 use crate::store::{RunFolder, Store};
 use crate::task::Task;
 use crate::trace::{Fault, Trace, Usage};
-use crate::world::Host;
+use crate::world::{Host, World};
 
 /// What all the trials of a batch share.
 pub struct Context {
@@ -195,8 +195,8 @@ pub async fn run(
         lender.take_back(&workspace);
     }
     drop(workspace);
-    let examined =
-        examine(plan, &folder, (&evidence, &trace), Ok(&folder.world()), Some(&context.examiner)).await?;
+    let world = World::at(folder.world(), &evidence.start.world);
+    let examined = examine(plan, &folder, (&evidence, &trace), Ok(&world), Some(&context.examiner)).await?;
     if !examined.owed {
         fs::save(&folder.record(), &examined.record)?;
     }

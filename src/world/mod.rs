@@ -11,7 +11,6 @@ mod snapshot;
 mod template;
 mod workspace;
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -36,9 +35,15 @@ pub struct World {
     pub root: PathBuf,
     /// Where the agent saw it. Worktrees and links hold paths below this.
     pub seen_at: PathBuf,
+    /// Whether it has just been seen to hold only files and folders, and so no trap.
+    pub is_plain: bool,
 }
 
 impl World {
+    pub fn at(root: impl Into<PathBuf>, seen_at: impl Into<PathBuf>) -> World {
+        World { root: root.into(), seen_at: seen_at.into(), is_plain: false }
+    }
+
     /// Where `path` is now, with links followed as the agent's would be. `None` if it leads out of
     /// the world, where nothing is evidence.
     pub fn locate(&self, path: &Path) -> Option<PathBuf> {
@@ -60,23 +65,17 @@ impl World {
     /// A digest of every name, kind and size, which is cheap and shows most tampering. It leaves out
     /// git's index files, which a mere `git status` rewrites.
     ///
-    /// It enters none of the `dropped` folders, and shows each regular file and its size to `see` on the way.
+    /// It enters none of the `dropped` folders, and shows each entry and its size to `see` on the way.
     pub fn outline(&self, dropped: &[Dropped], mut see: impl FnMut(&fs::Entry, u64)) -> String {
         let mut hasher = Sha256::new();
-        for entry in
-            fs::walk(&self.root, |entry| !dropped.iter().any(|dropped| dropped.folder == entry.relative))
-        {
+        let is_kept = |entry: &fs::Entry| !dropped.iter().any(|dropped| dropped.folder == entry.relative);
+        for (entry, about) in fs::walk_sized(&self.root, is_kept) {
+            see(&entry, about.map_or(0, |(size, _)| size));
             let is_index = entry.path.ends_with("index") && entry.relative.iter().any(|part| part == ".git");
-            let meta = entry.kind.is_file().then(|| entry.path.symlink_metadata().ok()).flatten();
-            let about = match meta.inspect(|meta| see(&entry, meta.len())) {
-                Some(meta) if !is_index => format!("{} {}", meta.len(), meta.mode() & 0o100),
-                // What lies in a folder that cannot be searched is left out.
-                None if (entry.kind.is_dir() || entry.kind.is_symlink())
-                    && entry.path.symlink_metadata().is_ok() =>
-                {
-                    entry.kind.is_dir().to_string()
-                }
-                // So are special files, which a copy may drop.
+            let about = match about {
+                Some((size, mode)) if entry.kind.is_file() && !is_index => format!("{size} {}", mode & 0o100),
+                Some(_) if entry.kind.is_dir() || entry.kind.is_symlink() => entry.kind.is_dir().to_string(),
+                // What lies in a folder that cannot be searched is left out. So are special files, which a copy may drop.
                 _ => continue,
             };
             hasher.update(

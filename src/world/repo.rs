@@ -83,7 +83,7 @@ impl<'w> Repo<'w> {
         let objects = inside(&common.join("objects"))?;
         inside(&common.join("refs"))?;
 
-        for folder in BTreeSet::from([&common, &git_dir]) {
+        for folder in BTreeSet::from([&common, &git_dir]).into_iter().filter(|_| !world.is_plain) {
             refuse_traps(
                 world,
                 fs::walk(folder, |entry| !entry.path.ends_with("hooks"))

@@ -122,7 +122,7 @@ impl Workspace {
     }
 
     pub fn world(&self) -> World {
-        World { root: self.root.join("world"), seen_at: self.seen.join("world") }
+        World::at(self.root.join("world"), self.seen.join("world"))
     }
 
     /// The environment of everything that runs here.
