@@ -1,12 +1,14 @@
 //! An agent that answers at once, on a 20 MB plugin; and regrading that batch.
 
+use std::cell::RefCell;
+
 use serde_json::Value;
 
 use crate::floor;
 use crate::measure::{Sheet, lab, run, rung, side_by_side};
 use crate::support::{Lab, ROOT, contents};
 
-const REPEATS: usize = 7;
+const REPEATS: usize = 11;
 /// Ours by default.
 const JOBS: usize = 3;
 
@@ -54,7 +56,16 @@ pub fn measure(sheet: &mut Sheet) {
         assert_eq!(lab.json(&format!("{out}/analysis.json"))["trials"]["valid"], trials.len());
         used.seconds
     };
-    let flags_only = |repeat| batch("--fixed", format!("flags-{repeat}"));
+    let (regrade, regrades) = (
+        |repeat| run(&lab, &mut lab.bare(&format!("regrade ../flags-{repeat}")), 0).seconds,
+        RefCell::new(Vec::new()),
+    );
+    let flags_only = |repeat| {
+        let seconds = batch("--fixed", format!("flags-{repeat}"));
+        // Now, so that it shares the machine's mood with this repeat's floor.
+        regrades.borrow_mut().push(regrade(repeat));
+        seconds
+    };
     let command = |repeat| batch("run --fixed --arms off,base,candidate", format!("run-{repeat}"));
     let [bare, flags_only, command] = side_by_side(REPEATS, [&bare, &flags_only, &command]);
     sheet.ratio(
@@ -65,11 +76,7 @@ pub fn measure(sheet: &mut Sheet) {
     );
     sheet.ratio("  as a first `run`, which also proves every oracle", &command, &bare, None);
 
-    let regrade = || -> Vec<f64> {
-        let one = |repeat| run(&lab, &mut lab.bare(&format!("regrade ../flags-{repeat}")), 0).seconds;
-        (0..REPEATS).map(one).collect()
-    };
-    sheet.ratio("Regrading it, over that floor", &regrade(), &bare, Some(0.05));
+    sheet.ratio("Regrading it, over that floor", &regrades.take(), &bare, Some(0.05));
     for mut task in tasks.clone() {
         let check =
             serde_json::json!({ "id": "added", "role": "precision", "kind": "path_absent", "path": "x" });
@@ -77,5 +84,10 @@ pub fn measure(sheet: &mut Sheet) {
         task["oracle"]["bad"][0]["fails"].as_array_mut().unwrap().push("added".into());
         lab.add(&task);
     }
-    sheet.ratio("  with a new check in every task, and so a new page", &regrade(), &bare, None);
+    sheet.ratio(
+        "  with a new check in every task",
+        &(0..REPEATS).map(regrade).collect::<Vec<_>>(),
+        &bare,
+        None,
+    );
 }

@@ -6,7 +6,7 @@ use crate::floor;
 use crate::measure::{Sheet, cores, lab, run, rung, side_by_side};
 use crate::support::{ROOT, contents};
 
-const REPEATS: usize = 7;
+const REPEATS: usize = 11;
 
 pub fn measure(sheet: &mut Sheet) {
     let lab = lab();

@@ -9,7 +9,7 @@ use crate::measure::{Sheet, lab, run, rung, side_by_side};
 use crate::model::{Model, Reply, Request};
 use crate::wire::Claude;
 
-const REPEATS: usize = 7;
+const REPEATS: usize = 11;
 const PROMPT: &str = "Save your plan as note.txt.";
 const GREETING: &str = "Reply with one short greeting.";
 const CASES: [(&str, &str); 2] = [
@@ -55,6 +55,9 @@ pub fn measure(sheet: &mut Sheet) {
     for jobs in [1, 2] {
         let agents = |runs: &[Option<bool>]| {
             floor::time(&lab, runs, jobs, |bare, &with_plugin| {
+                if with_plugin.is_none() {
+                    bare.script(&json!(["git init -q"]), "");
+                }
                 let mut agent = bare.program(&cli, "");
                 connect(
                     agent.args("-p --model sonnet --permission-mode dontAsk --allowedTools Write".split(' ')),

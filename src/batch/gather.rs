@@ -196,7 +196,7 @@ async fn gather(
     let jobs = match () {
         () if has_judge => plan.runner.jobs.max(1),
         () if plan.has_verifiers() => cores(),
-        () => cores() + 1,
+        () => 2 * cores(),
     };
     for examined in each(ungraded, jobs, grade_one).await? {
         for_the_judge += usize::from(examined.for_the_judge);

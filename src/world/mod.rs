@@ -56,7 +56,7 @@ impl World {
     }
 
     fn follow(&self, path: &Path, through_last: bool) -> Option<PathBuf> {
-        let target = |link: &Path| self.root.join(link).read_link().ok();
+        let target = |link: &Path| (!self.is_plain).then(|| self.root.join(link).read_link().ok()).flatten();
         let rebase = |path: &Path| path.strip_prefix(&self.seen_at).ok().map(Path::to_owned);
         let path = path.strip_prefix(&self.root).unwrap_or(path);
         fs::follow(path, through_last, target, rebase).map(|below| self.root.join(below))
