@@ -1,5 +1,6 @@
 //! The user's repository, read through the git CLI, which knows every format that it can be in.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -94,6 +95,28 @@ impl Repository {
         let peeled = format!("{reference}^{{commit}}");
         let id = output(&self.root, &["rev-parse", "--verify", "--quiet", "--end-of-options", &peeled])?;
         Ok(id.ok().map(|id| String::from_utf8_lossy(&id).trim().to_owned()).filter(|id| !id.starts_with('^')))
+    }
+
+    /// Both are ids of commits, as below. A commit is its own ancestor.
+    pub fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
+        Ok(output(&self.root, &["merge-base", "--is-ancestor", older, newer])?.is_ok())
+    }
+
+    /// The id and subject of each commit on the first-parent line of `newer` that descends from `older`, oldest first.
+    pub fn first_parents(&self, older: &str, newer: &str) -> Result<Vec<(String, String)>> {
+        let (range, format) = (format!("{older}..{newer}"), "--format=%H %s");
+        let list = self.read(&["rev-list", "--first-parent", "--reverse", format, &range, "--"])?;
+        let descendants = self.ask(&["rev-list", "--ancestry-path", &range, "--"])?;
+        let (list, descendants) =
+            (String::from_utf8_lossy(&list), descendants.lines().collect::<BTreeSet<_>>());
+        let pairs =
+            list.lines().filter_map(|line| line.split_once(' ')).filter(|(id, _)| descendants.contains(id));
+        Ok(pairs.map(|(id, subject)| (id.to_owned(), subject.to_owned())).collect())
+    }
+
+    pub fn subject(&self, commit: &str) -> Result<String> {
+        let said = self.ask(&["rev-list", "--max-count=1", "--format=%s", commit, "--"])?;
+        Ok(said.lines().nth(1).unwrap_or_default().to_owned())
     }
 
     /// Whether the checkout has changes or untracked files.

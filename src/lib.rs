@@ -4,6 +4,7 @@
 
 mod analysis;
 mod batch;
+mod bisect;
 mod cli;
 mod cluster;
 mod console;
@@ -23,6 +24,7 @@ mod import;
 mod inventory;
 mod judge;
 mod labels;
+mod optimize;
 mod oracle;
 mod pattern;
 mod plan;
@@ -31,6 +33,7 @@ mod record;
 mod report;
 mod router;
 mod sandbox;
+mod search;
 mod secret;
 mod shell;
 mod starter;
@@ -59,6 +62,12 @@ pub mod internal {
         pub use crate::design::{Design, Stopping};
         pub use crate::plan::Plan;
         pub use crate::record::{Ledger, Record};
+    }
+
+    /// What `benches/searches` drives, beside that.
+    pub mod searches {
+        pub use crate::bisect::{DEFAULT_MAX_RUNS, Posterior, SURE, rounds_for_ends};
+        pub use crate::optimize::{Birth, DEFAULT_PROPOSALS, Move, Pool};
     }
 }
 

@@ -26,7 +26,7 @@ use crate::error::{Result, refuse};
 use crate::export::Export;
 use crate::id::TrialId;
 use crate::judge::Key;
-use crate::oracle::Proofs;
+use crate::oracle::Oracles;
 use crate::plan::{Arm, Change, Plan};
 use crate::process::{Interrupts, in_parallel};
 use crate::record::{Evidence, Ledger, Spend};
@@ -62,13 +62,6 @@ pub struct Supplies {
     pub host: Host,
     pub max_runs: Option<usize>,
     pub oracles: Oracles,
-}
-
-/// Whether to play the oracles first, and warn of those that fail.
-pub enum Oracles {
-    Skip,
-    /// But for those that have passed before.
-    Prove(Option<Proofs>),
 }
 
 /// Where a command stands before it has spent anything on a run.
@@ -236,7 +229,11 @@ impl Batch {
         let judge =
             if asks || !pending.is_empty() { self.judge(driver, &host, &preview).await? } else { None };
         let examiner = Arc::new(Examiner { host: host.clone(), judge, verify_again: false });
-        self.rehearse(&pending, &sources, oracles, &host).await?;
+        let ids: BTreeSet<_> = pending.iter().map(|id| &id.task).collect();
+        let tasks = self.plan.tasks.iter().filter(|task| ids.contains(&task.id));
+        let tasks =
+            tasks.map(|task| Sourced::new(sources.get(&task.id).unwrap_or(&task.id).clone(), task.clone()));
+        oracle::rehearse(tasks.collect(), &self.plan, oracles, &host).await?;
         self.plan.runner.use_login = drivers.as_ref().map_or(self.plan.runner.use_login, Drivers::use_login);
         self.freeze()?;
         on_start(self);
@@ -293,6 +290,7 @@ impl Batch {
     /// Whatever stopped it, what was paid for gets its report.
     pub async fn finish(&self, ready: Ready, stop: Result<Option<Stop>>) -> Result<(Results, Option<Stop>)> {
         let context = ready.context;
+        context.host.templates.forget();
         self.recover(&context).unwrap_or_else(console::warn);
         let results =
             match gather::ledger(&self.store, &self.plan, Grading::Needed, &Interrupts::never()).await {
@@ -304,30 +302,6 @@ impl Batch {
             let stop = stop.filter(|_| !results.analysis.complete);
             (results, stop)
         })
-    }
-
-    /// Tries the tasks that have trials to run, with no agent.
-    async fn rehearse(
-        &self,
-        pending: &[TrialId],
-        sources: &BTreeMap<String, String>,
-        oracles: Oracles,
-        host: &Host,
-    ) -> Result<()> {
-        let (ids, settings) =
-            (pending.iter().map(|id| &id.task).collect::<BTreeSet<_>>(), self.plan.project_settings());
-        let tasks = self.plan.tasks.iter().filter(|task| ids.contains(&task.id));
-        let source = |id: &String| sources.get(id).unwrap_or(id).clone();
-        let mut tasks: Vec<_> = tasks.map(|task| Sourced::new(source(&task.id), task.clone())).collect();
-        oracle::try_instructions(&tasks, &self.plan, host).await?;
-        if let Oracles::Prove(proofs) = oracles {
-            let is_open = |sourced: &mut Sourced| !proofs.iter().any(|proofs| proofs.has(&sourced.task));
-            let open: Vec<_> = tasks.extract_if(.., is_open).collect();
-            for problem in oracle::prove(&open, &settings, host, proofs.as_ref()).await? {
-                console::warn(format_args!("a check may be wrong, as its oracle fails: {problem}"));
-            }
-        }
-        oracle::try_setups(tasks, &settings, host).await
     }
 
     /// A stand-in cannot go on with a batch of the real agent, nor the other way round.
@@ -389,6 +363,15 @@ impl Batch {
     pub async fn report(&self, interrupts: &Interrupts) -> Result<Results> {
         let grading = if self.lock.is_some() { Grading::Needed } else { Grading::ReadOnly };
         self.publish(gather::ledger(&self.store, &self.plan, grading, interrupts).await?, interrupts).await
+    }
+
+    /// As [`Self::report`], but with every trial graded again from its evidence, and nothing saved but by a holder.
+    pub async fn audit(&self, interrupts: &Interrupts) -> Result<Results> {
+        self.publish(
+            gather::ledger(&self.store, &self.plan, Grading::Rehearsal, interrupts).await?,
+            interrupts,
+        )
+        .await
     }
 
     async fn publish(&self, ledger: Ledger, interrupts: &Interrupts) -> Result<Results> {

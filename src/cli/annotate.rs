@@ -171,7 +171,7 @@ fn report(flags: &AnnotateFlags) -> Result<Exit> {
             file.display()
         );
     };
-    let agreement = Agreement::of(&dataset, file.parent().unwrap_or(&file))?;
+    let agreement = Agreement::of(&dataset, &file);
     console::result(&if flags.json { fs::to_json(&fs::versioned(&agreement))? } else { agreement.text() })?;
     Ok(Exit::Done)
 }

@@ -18,7 +18,7 @@ pub const GROUPS: [(&str, &[&str]); 5] = [
     ("Start", &["demo", "init", "doctor", "skills"]),
     ("Measure", &["tasks", "check", "plan", "run", "triggers", "router"]),
     ("Read", &["report", "view", "show", "compare", "batches", "traces"]),
-    ("Improve", &["regrade", "annotate"]),
+    ("Improve", &["regrade", "annotate", "optimize", "apply", "bisect"]),
     ("Plumbing", &["merge", "schema", "completions"]),
 ];
 
@@ -81,6 +81,12 @@ pub enum Command {
     Regrade(RegradeFlags),
     /// Label a trial, or report the judge's agreement with the labels
     Annotate(super::annotate::AnnotateFlags),
+    /// Search for a better skill or rubric, and confirm it on held-out tasks
+    Optimize(super::optimize::OptimizeFlags),
+    /// Write the champion that a search has promoted
+    Apply(super::optimize::ApplyFlags),
+    /// Find the commit at which a skill got worse
+    Bisect(super::bisect::BisectFlags),
     /// Join the shards of a batch, and give its verdict
     Merge(super::cluster::MergeFlags),
     /// Print a JSON Schema, for completion in an editor
@@ -128,6 +134,9 @@ pub struct Flags {
     /// Why the config is left out. Only `doctor` goes on then.
     #[arg(skip)]
     pub config_problem: Option<String>,
+    /// Whether a search was given a flag that is not one of [`super::search::FREE_FLAGS`].
+    #[arg(skip)]
+    pub reshapes: bool,
     /// Set by `triggers`.
     #[arg(skip)]
     pub triggers: Option<super::triggers::Asked>,
@@ -368,7 +377,7 @@ pub enum Format {
 
 /// The parser, with its commands grouped by what they are for.
 pub fn command() -> clap::Command {
-    let command = Cli::command().mut_subcommands(super::triggers::with_own_help);
+    let command = Cli::command().mut_subcommands(super::dialect::Dialect::with_own_help);
     let mut groups = String::new();
     for (title, names) in GROUPS {
         groups += &format!("{title}:\n");

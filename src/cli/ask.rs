@@ -15,7 +15,7 @@ pub async fn confirm(question: &str, interrupts: &Interrupts) -> Result<bool> {
 
 /// The estimate, if this is the repository's first paid batch. A smoke run does not stand for a comparison.
 pub async fn first_estimate(batch: &Batch, interrupts: &Interrupts) -> Result<Option<String>> {
-    let (plan, earlier) = (&batch.plan, resolve::earlier(batch));
+    let (plan, earlier) = (&batch.plan, resolve::earlier(&batch.plan, Some(&batch.store)));
     let was_as_large =
         |old: &Earlier| old.was_paid_for() && (old.plan.arms.len() > 1 || plan.arms.len() == 1);
     if plan.has_results || earlier.iter().any(was_as_large) {
@@ -25,11 +25,12 @@ pub async fn first_estimate(batch: &Batch, interrupts: &Interrupts) -> Result<Op
     Ok(Some(report::estimate(plan, batch.runs_to_do(interrupts).await?, &outlook)))
 }
 
-pub async fn to_pay(estimate: &str, interrupts: &Interrupts) -> Result<()> {
+/// `what` is a batch or a search.
+pub async fn to_pay(what: &str, estimate: &str, interrupts: &Interrupts) -> Result<()> {
     console::note(format_args!("\n{estimate}\n"));
-    if !confirm("Start this batch?", interrupts).await? {
+    if !confirm(&format!("Start this {what}?"), interrupts).await? {
         refuse!(
-            "the batch was not started, and nothing was spent; --max-total-usd lowers the cap, and --yes skips the question"
+            "the {what} was not started, and nothing was spent; --max-total-usd lowers the cap, and --yes skips the question"
         );
     }
     Ok(())

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::args::Flags;
-use crate::batch::Batch;
 use crate::error::Result;
 use crate::git::Repository;
+use crate::plan::Plan;
 use crate::process::Interrupts;
 use crate::sandbox::{Limits, Rung};
 use crate::store::{State, Store};
@@ -34,7 +34,7 @@ pub fn limits(flags: &Flags, usual: Limits) -> Limits {
 }
 
 /// What the trials of a batch may reach.
-pub fn setting(Batch { plan, store, .. }: &Batch) -> Setting {
+pub fn setting(plan: &Plan, store: &Store) -> Setting {
     let mut sealed = sealed(plan.repo.as_ref(), &plan.suites, Some(store));
     // The batch that it is a part of, with the other shards.
     sealed.extend(store.root().ancestors().nth(2).filter(|_| plan.is_part_of_a_job()).map(PathBuf::from));

@@ -63,6 +63,15 @@ pub fn vet(plan: &Plan, spending: bool) -> Result<Prospects> {
     Ok(prospects)
 }
 
+/// The fewest rounds in which some result of the plan's tasks could give a verdict.
+pub fn rounds_for_a_verdict(plan: &Plan) -> u32 {
+    let could = |&samples: &u32| {
+        let tasks = plan.tasks.iter().map(|task| task::Task { samples, ..task.clone() }).collect();
+        !Prospects::of(&Plan { tasks, amendments: Vec::new(), ..plan.clone() }).no_verdict
+    };
+    (1..task::DEFAULT_SAMPLES).find(could).unwrap_or(task::DEFAULT_SAMPLES)
+}
+
 /// To report with a gate that the batch lacks would pass without having tried it.
 pub fn vet_unchanged(flags: &Flags, store: &Store) -> Result<()> {
     if flags.gate.is_empty() && flags.target.is_empty() {

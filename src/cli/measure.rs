@@ -9,10 +9,10 @@ use super::login::Consent;
 use super::resolve::{self, Resolved};
 use super::{Exit, Form, ask, contain, design, judge, login, read};
 use crate::analysis::{Outlook, USUAL_GAIN};
-use crate::batch::{Access, Batch, Oracles, Stop, Supplies};
+use crate::batch::{Access, Batch, Stop, Supplies};
 use crate::design::Gate;
 use crate::error::{Result, refuse};
-use crate::oracle::Proofs;
+use crate::oracle::{Oracles, Proofs};
 use crate::plan::{Plan, Runner};
 use crate::process::Interrupts;
 use crate::report::{self, Results};
@@ -156,8 +156,11 @@ pub async fn plan(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<E
         Gate::Gain(points) if points.share() > 0.0 => Some(points.share()),
         _ => None,
     });
-    let mut outlook =
-        Outlook::of(plan, &resolve::earlier(&batch), flags.detect.or(gated).unwrap_or(USUAL_GAIN));
+    let mut outlook = Outlook::of(
+        plan,
+        &resolve::earlier(&batch.plan, Some(&batch.store)),
+        flags.detect.or(gated).unwrap_or(USUAL_GAIN),
+    );
     if let Some(judge) = &mut outlook.judge {
         judge.waiting_trials = batch.trials_to_judge(&interrupts).await?;
     }
@@ -199,7 +202,7 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
     judge::warning(&batch.plan).into_iter().for_each(console::warn);
     batch.judge_key = flags.judge.key(&batch.plan)?;
     let repo = batch.plan.repo.clone();
-    let setting = contain::setting(&batch);
+    let setting = contain::setting(&batch.plan, &batch.store);
     let supplies = Supplies {
         exports,
         sources: tasks.into_iter().map(|sourced| (sourced.task.id, sourced.source)).collect(),
@@ -229,7 +232,7 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         let drivers = login::connect_all(plan, form, consent, host).await?;
         console::note(format_args!("sandbox: {}. Note that {}", setting.rung.as_str(), setting.rung.gaps()));
         if let Some(estimate) = &estimate {
-            ask::to_pay(estimate, &host.interrupts).await?;
+            ask::to_pay("batch", estimate, &host.interrupts).await?;
         }
         Ok(drivers)
     };

@@ -6,23 +6,27 @@ mod args;
 mod arms;
 mod ask;
 mod batches;
+mod bisect;
 mod cluster;
 mod compare;
 mod completions;
 mod config;
 mod contain;
 mod design;
+mod dialect;
 mod doctor;
 mod init;
 mod judge;
 mod login;
 mod manual;
 mod measure;
+mod optimize;
 mod output;
 mod read;
 mod resolve;
 mod router;
 mod schema;
+mod search;
 mod show;
 mod skills;
 mod slim;
@@ -129,6 +133,9 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Plan(flags)) => with_flags(flags, Form::Command, Mode::Plan, interrupts).await,
         Some(Command::Check(flags)) => with_flags(flags, Form::Command, Mode::Check, interrupts).await,
         Some(Command::Triggers(flags)) => triggers::run(flags, interrupts).await,
+        Some(Command::Optimize(flags)) => optimize::run(flags, interrupts).await,
+        Some(Command::Apply(flags)) => optimize::apply(flags, &interrupts).await,
+        Some(Command::Bisect(flags)) => bisect::run(flags, interrupts).await,
         Some(Command::Compare(flags)) => compare::run(flags, &interrupts).await,
         Some(Command::Merge(flags)) => cluster::merge(flags, &interrupts).await,
         Some(Command::Tasks(flags)) => tasks::run(flags),

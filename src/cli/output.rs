@@ -4,10 +4,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::args::Format;
-use crate::batch::Batch;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::export::{is_report, may_be_report};
 use crate::git::Repository;
+use crate::plan::Plan;
 use crate::{console, fs};
 
 /// The format that a file's name asks for.
@@ -25,13 +25,15 @@ pub fn implied(file: Option<&Path>) -> Format {
 pub struct Output<'a> {
     named: &'a Path,
     force: bool,
-    batch: &'a Batch,
+    /// The batch or search, and its plan.
+    folder: &'a Path,
+    plan: &'a Plan,
 }
 
 impl<'a> Output<'a> {
     /// Refuses now what it can, before the report is made.
-    pub fn new(named: &'a Path, force: bool, batch: &'a Batch) -> Result<Output<'a>> {
-        let output = Output { named, force, batch };
+    pub fn new(named: &'a Path, force: bool, folder: &'a Path, plan: &'a Plan) -> Result<Output<'a>> {
+        let output = Output { named, force, folder, plan };
         output.vet_against_plugin(&output.place()?)?;
         Ok(output)
     }
@@ -69,7 +71,7 @@ impl<'a> Output<'a> {
         let absolute = std::path::absolute(named).at("write", named).map_err(Error::into_input)?;
         let place =
             fs::resolve(absolute.parent().unwrap_or(&absolute))?.join(named.file_name().unwrap_or_default());
-        if place.starts_with(self.batch.store.root()) {
+        if place.starts_with(self.folder) {
             refuse!(
                 "--output {shown} is inside the batch, whose files are its evidence; name a file outside it"
             );
@@ -91,7 +93,7 @@ impl<'a> Output<'a> {
     /// The files under test must not be replaced, nor joined by one that would show the agent its checks.
     fn vet_against_plugin(&self, place: &Path) -> Result<()> {
         let shown = self.named.display();
-        let Some(root) = self.batch.plan.repo.as_ref().filter(|root| place.starts_with(root)) else {
+        let Some(root) = self.plan.repo.as_ref().filter(|root| place.starts_with(root)) else {
             return Ok(());
         };
         let mut folders = place.ancestors().take_while(|folder| folder.starts_with(root));

@@ -1,16 +1,23 @@
 //! `report` and `regrade`, which run no trial.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::args::{Flags, Format, ReportFlags};
 use super::output::{self, Output};
-use super::{Exit, judge};
+use super::search::Shown;
+use super::{Exit, bisect, judge, optimize};
 use crate::analysis::GateResult;
 use crate::batch::{Access, Batch, Stop};
+use crate::bisect::Bisection;
 use crate::decision::Ruling;
 use crate::error::{Error, Result};
+use crate::optimize::{Finding, Optimization};
+use crate::plan::Plan;
 use crate::process::Interrupts;
 use crate::report::{self, Results};
+use crate::search::Search;
 use crate::store::{State, Store};
 use crate::text::count;
 use crate::{console, fs, shell};
@@ -91,9 +98,25 @@ async fn show(batch: &Batch, results: &Results, show: Show, interrupts: &Interru
 pub async fn report(store: Store, flags: &ReportFlags, interrupts: &Interrupts) -> Result<Exit> {
     let file = flags.output.as_deref().filter(|file| file.as_os_str() != "-");
     let format = flags.choice.json.then_some(Format::Json).or(flags.format).unwrap_or(output::implied(file));
+    let of_search = |shown: Shown, folder: &Path, plan: &Plan| {
+        let text = shown.as_format(format)?;
+        file.map_or_else(
+            || console::result(text),
+            |file| Output::new(file, flags.force, folder, plan)?.write(text),
+        )?;
+        Ok(shown.exit)
+    };
+    if Search::<Optimization>::is_in(&store) {
+        let search = Search::open(store, Access::Look)?;
+        let shown = optimize::shown(&search, &Finding::of(&search, interrupts).await?)?;
+        return of_search(shown, search.store.root(), &search.terms.plan);
+    } else if Search::<Bisection>::is_in(&store) {
+        let search = Search::open(store, Access::Look)?;
+        return of_search(bisect::shown(&search, interrupts).await?, search.store.root(), &search.terms.plan);
+    }
     let Some(file) = file else { return report_only(store, Show::Report(format), interrupts).await };
     let batch = Batch::open(store, Access::WriteIfFree)?;
-    let output = Output::new(file, flags.force, &batch)?;
+    let output = Output::new(file, flags.force, batch.store.root(), &batch.plan)?;
     let results = batch.report(interrupts).await?;
     output.write(&render(&batch, &results, format, interrupts).await?)?;
     Ok(exit(&batch, &results))

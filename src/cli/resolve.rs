@@ -21,7 +21,7 @@ use crate::text::some_of;
 use crate::world::choose_rung;
 use crate::{console, fs, shell};
 
-const DEFAULT_TOTAL_USD: f64 = 50.0;
+pub const DEFAULT_TOTAL_USD: f64 = 50.0;
 
 /// A batch, and what it was made from.
 pub struct Resolved {
@@ -84,11 +84,10 @@ pub fn stored(named: Option<&Path>, repo: Option<&Path>) -> Result<Store> {
     }
 }
 
-/// This batch and the repository's last few, as far as they can be read.
-pub fn earlier(batch: &Batch) -> Vec<Earlier> {
-    let recent =
-        batch.plan.repo.as_ref().and_then(|repo| State::of(repo).and_then(|state| state.recent()).ok());
-    let others = recent.into_iter().flatten().filter(|folder| folder != batch.store.root());
+/// The repository's last few batches and the plan's `own`, as far as they can be read.
+pub fn earlier(plan: &Plan, own: Option<&Store>) -> Vec<Earlier> {
+    let recent = plan.repo.as_ref().and_then(|repo| State::of(repo).and_then(|state| state.recent()).ok());
+    let others = recent.into_iter().flatten().filter(|folder| Some(&**folder) != own.map(Store::root));
     let read = |store: Store| {
         let records = serde_json::from_slice(&fs::read(&store.results()).ok()?).ok()?;
         let judge = || {
@@ -100,11 +99,11 @@ pub fn earlier(batch: &Batch) -> Vec<Earlier> {
     };
     others
         .filter_map(|folder| Store::at(&folder).ok())
-        .chain([batch.store.clone()])
+        .chain(own.cloned())
         .filter_map(read)
-        .filter(|old| old.plan.triggers.is_some() == batch.plan.triggers.is_some())
+        .filter(|old| old.plan.triggers.is_some() == plan.triggers.is_some())
         // A rehearsal says nothing of what another program would cost.
-        .filter(|old| old.was_paid_for() || old.plan.runner.program == batch.plan.runner.program)
+        .filter(|old| old.was_paid_for() || old.plan.runner.program == plan.runner.program)
         .collect()
 }
 
@@ -205,6 +204,10 @@ pub fn place(flags: &Flags, repo: Option<&Repository>, plan: &Plan) -> Result<St
         (None, Some(repo)) => Store::at(&State::of(&repo.root)?.batch(plan, flags.smoke))?,
         (None, None) => return Err(Error::Internal("a batch with no repository needs --out".to_owned())),
     };
+    vet_place(&store, repo).map(|()| store)
+}
+
+pub fn vet_place(store: &Store, repo: Option<&Repository>) -> Result<()> {
     let checkouts = repo.map(|repo| repo.checkouts()).transpose()?.unwrap_or_default();
     if let Some(checkout) = checkouts.iter().find(|checkout| store.root().starts_with(checkout)) {
         refuse!(
@@ -213,7 +216,7 @@ pub fn place(flags: &Flags, repo: Option<&Repository>, plan: &Plan) -> Result<St
             checkout.display()
         );
     }
-    Ok(store)
+    Ok(())
 }
 
 /// The batch for a plan in that folder, new or amended.

@@ -1,55 +1,57 @@
 //! `triggers`. It is `run` with another way to the plan.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use clap::{Args, Command, value_parser};
+use clap::{Args, value_parser};
 
 use super::args::Flags;
 use super::arms::{self, Chosen};
+use super::dialect::Dialect;
 use super::resolve::{self, Resolved};
 use super::{Exit, Form, Mode, design, suites, with_flags};
 use crate::batch::Access;
 use crate::console;
 use crate::error::{Result, refuse};
-use crate::import::{self, Loaded};
+use crate::import;
 use crate::plan::{BASE, CANDIDATE, Plan};
 use crate::process::Interrupts;
 use crate::sandbox::Rung;
 use crate::task::Sourced;
 use crate::triggers::{self, DEFAULT_RUNS};
 
-/// The flags of `run` that mean nothing here, by how their names start, and what to do instead.
-const REFUSED: [(&str, &str); 16] = [
-    ("compare", "it compares candidate with base, which --base and --candidate choose"),
-    ("arms", "its arms are base and candidate, which --base and --candidate choose"),
-    ("target", "choose the queries with --tasks, --match or --tag"),
-    ("scoring", "a run triggers or does not, so leave it out"),
-    ("detect", "docs/triggers.md says what a set can detect, so leave it out"),
-    ("smoke", "use --samples 1 for a quick look"),
-    ("check-oracles", "--dry-run validates the queries"),
-    ("if-present", "leave it out"),
-    ("no-cache", "queries have no oracles, so leave it out"),
-    ("shard", "its runs are short, so raise --jobs"),
-    ("slurm", "its runs are short, so raise --jobs"),
-    ("sbatch", "its runs are short, so raise --jobs"),
-    ("report-only", "use `pairtrial report`"),
-    ("regrade", "use `pairtrial regrade`"),
-    ("judge-", "no judge is asked, so leave it out"),
-    ("max-judge-", "no judge is asked, so leave it out"),
-];
-/// In `pairtrial.toml` these are about the tasks of `run`, and would be wrong for queries.
-const OF_TASKS: [&str; 8] = ["tasks-dir", "tasks", "match", "tag", "samples", "timeout", "gate", "out"];
-/// What differs from the help of `run`.
-const HELP: [(&str, &str); 5] = [
-    ("tasks_dir", "A trigger set, or a folder of them; may repeat [default: every one in the repository]"),
-    ("tasks", "Only the queries with these ids"),
-    ("samples", "The runs of each query in each arm, up to 1000 [default: 3]"),
-    ("gate", "Exit 4 or 5 unless this is met; may repeat. One of better, no-regression"),
-    (
-        "plugin",
-        "The plugin to test; a skill named here is installed without its siblings [default: the one that the queries are about]",
-    ),
-];
+/// In `pairtrial.toml` these are about the tasks of `run`.
+pub const OF_TASKS: [&str; 8] = ["tasks-dir", "tasks", "match", "tag", "samples", "timeout", "gate", "out"];
+
+pub const DIALECT: Dialect = Dialect {
+    command: "triggers",
+    refused: &[
+        ("compare", "it compares candidate with base, which --base and --candidate choose"),
+        ("arms", "its arms are base and candidate, which --base and --candidate choose"),
+        ("target", "choose the queries with --tasks, --match or --tag"),
+        ("scoring", "a run triggers or does not, so leave it out"),
+        ("detect", "docs/triggers.md says what a set can detect, so leave it out"),
+        ("smoke", "use --samples 1 for a quick look"),
+        ("check-oracles", "--dry-run validates the queries"),
+        ("no-cache", "queries have no oracles, so leave it out"),
+        ("judge-", "no judge is asked, so leave it out"),
+        ("max-judge-", "no judge is asked, so leave it out"),
+    ],
+    not_from_file: &OF_TASKS,
+    help: &[
+        (
+            "tasks_dir",
+            "A trigger set, or a folder of them; may repeat [default: every one in the repository]",
+        ),
+        ("tasks", "Only the queries with these ids"),
+        ("samples", "The runs of each query in each arm, up to 1000 [default: 3]"),
+        ("fixed", ""),
+        ("gate", "Exit 4 or 5 unless this is met; may repeat. One of better, no-regression"),
+        (
+            "plugin",
+            "The plugin to test; a skill named here is installed without its siblings [default: the one that the queries are about]",
+        ),
+    ],
+};
 
 #[derive(Args)]
 pub struct TriggersFlags {
@@ -64,38 +66,6 @@ pub struct TriggersFlags {
 #[derive(Clone, Copy)]
 pub struct Asked {
     max_turns: Option<u32>,
-}
-
-fn instead(flag: &str) -> Option<&'static str> {
-    REFUSED.iter().find(|(start, _)| flag.starts_with(start)).map(|(_, fix)| *fix)
-}
-
-/// Hides the flags that `triggers` only refuses, and `--fixed`, which it implies. Other commands stay as they are.
-pub fn with_own_help(command: Command) -> Command {
-    if command.get_name() != "triggers" {
-        return command;
-    }
-    command.mut_args(|arg| {
-        let is_hidden = arg.get_long().is_some_and(|flag| flag == "fixed" || instead(flag).is_some());
-        match HELP.iter().find(|(id, _)| arg.get_id() == id) {
-            Some((_, help)) => arg.help(help),
-            None if is_hidden => arg.hide(true),
-            None => arg,
-        }
-    })
-}
-
-/// `given` is the long names of the flags on the command line.
-pub fn vet_flags<'a>(mut given: impl Iterator<Item = &'a str>) -> Result<()> {
-    match given.find_map(|flag| Some((flag, instead(flag)?))) {
-        Some((flag, fix)) => refuse!("`triggers` takes no --{flag}; {fix}"),
-        None => Ok(()),
-    }
-}
-
-/// Whether `pairtrial.toml` sets this flag here too.
-pub fn takes_setting(flag: &str) -> bool {
-    instead(flag).is_none() && !OF_TASKS.contains(&flag)
 }
 
 pub async fn run(own: &TriggersFlags, interrupts: Interrupts) -> Result<Exit> {
@@ -118,8 +88,8 @@ pub async fn run(own: &TriggersFlags, interrupts: Interrupts) -> Result<Exit> {
     with_flags(&flags, Form::Command, Mode::Run, interrupts).await
 }
 
-/// The selected queries, and every suite that was seen, as none may reach an arm.
-fn load(flags: &Flags, root: &Path) -> Result<Loaded> {
+/// Every suite that was seen, as none may reach an arm, and the selected queries.
+pub fn queries(flags: &Flags, root: &Path) -> Result<(Vec<PathBuf>, Vec<Sourced>)> {
     let mut loaded = match flags.tasks_dir.is_empty() {
         true => import::discover(root, &import::Options { tolerant: true, ..flags.suites.options() })?,
         false => import::load(&flags.tasks_dir, &flags.suites.options())?,
@@ -143,12 +113,12 @@ fn load(flags: &Flags, root: &Path) -> Result<Loaded> {
         task.samples = flags.samples.unwrap_or(DEFAULT_RUNS);
         task.timeout_seconds = flags.timeout.unwrap_or(task.timeout_seconds);
     }
-    Ok(loaded)
+    Ok((loaded.suites, loaded.tasks))
 }
 
 pub fn planned(flags: &Flags, asked: Asked, access: Access, sandbox: Rung) -> Result<Option<Resolved>> {
     let (repo, form) = (resolve::repository(flags.repo.as_deref())?, Form::Command);
-    let Loaded { suites, tasks, .. } = load(flags, &repo.root)?;
+    let (suites, tasks) = queries(flags, &repo.root)?;
     let Chosen { mut arms, exports, mut tasks, .. } = arms::choose(flags, form, Some(&repo), &suites, tasks)?;
     if tasks.is_empty() {
         return Ok(None);

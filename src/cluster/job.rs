@@ -17,7 +17,6 @@ use crate::fs::{self, Stored};
 use crate::id::{TrialId, token};
 use crate::plan::{Given, JudgeSettings, Plan, Shard};
 use crate::process::{Interrupts, own_file};
-use crate::record::Calibration;
 use crate::report::Results;
 use crate::store::Store;
 use crate::text::{count, one_line};
@@ -179,8 +178,7 @@ fn lay_out(store: &Store, plan: &Plan, number: u32) -> Result<()> {
     shard.copy_exports(plan, store)?;
     for of in plan.calibrations() {
         let Some(calibration) = store.calibrated(of)? else { continue };
-        shard.calibration(of).parent().map_or(Ok(()), fs::create_dir)?;
-        fs::save(&shard.calibration(of), &Calibration { cost_usd: Some(0.0), ..calibration })?;
+        shard.borrow_calibration(of, calibration)?;
     }
     Ok(())
 }

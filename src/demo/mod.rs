@@ -9,12 +9,13 @@ use std::sync::Arc;
 use include_dir::{Dir, include_dir};
 
 pub use self::agent::{COMMAND as AGENT_COMMAND, main as agent};
-use crate::batch::{Access, Batch, Oracles, Stop, Supplies};
+use crate::batch::{Access, Batch, Stop, Supplies};
 use crate::driver::claude::Claude;
 use crate::driver::{Agent, Drivers, Kind};
 use crate::error::{Error, Result, refuse};
 use crate::export::{Export, Source};
 use crate::git::Repository;
+use crate::oracle::Oracles;
 use crate::plan::{Arm, BASE, CANDIDATE, Plan, Runner};
 use crate::report::Results;
 use crate::store::Store;

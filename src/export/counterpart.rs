@@ -2,8 +2,29 @@
 
 use super::catalog::Catalog;
 use super::layout::{Layout, Located, Shape};
+use super::plugin::{Plugin, Skill, spelled};
 
 impl Catalog {
+    /// What an export of this ref with `plugin` was made from, and whether that was skills and not a whole plugin.
+    pub fn layout_of(&self, plugin: &Plugin) -> Option<(Layout, bool)> {
+        let is_whole = |own: &&Layout| {
+            spelled(&own.name) == spelled(&plugin.name)
+                && own.skills.len() == plugin.skills.len()
+                && own.skills.iter().all(|found| plugin.has_skill(&found.skill.name))
+        };
+        let same_skill = |skill: &Skill| {
+            let homes = self.plugins.iter().filter(|own| spelled(&own.name) == spelled(&plugin.name));
+            homes
+                .flat_map(|own| &own.skills)
+                .chain(self.every_skill())
+                .find(|found| found.skill.name == skill.name)
+                .cloned()
+        };
+        let narrowed =
+            || Some((self.holding(plugin.skills.iter().map(same_skill).collect::<Option<_>>()?), true));
+        self.plugins.iter().find(is_whole).map(|own| (own.clone(), false)).or_else(narrowed)
+    }
+
     /// What `wanted`, from another ref, is in this one, wherever it has moved. A plugin that was renamed keeps
     /// its own name, for the caller to refuse. `narrow` is whether it stands for its skills alone.
     pub fn counterpart(&self, wanted: &Layout, narrow: bool) -> Option<Layout> {

@@ -19,11 +19,12 @@ pub fn is_report(bytes: &[u8]) -> bool {
     static START: LazyLock<Regex> = LazyLock::new(|| {
         let starts = [
             r"<!DOCTYPE html>.{0,2000} - pairtrial</title>",
-            r"# pairtrial report(?: \(simulated\))?\r?\n",
+            r"# pairtrial (?:report|optimize|bisect)(?: \(simulated\))?\r?\n",
+            r"(?:Promoted|Nothing won|First bad commit|No commit|No one commit)(?: \([^)\n]*\))?: [^\n]*\r?\n(?:  Warning[^\n]*\n)*  Spent",
             r"<!-- pairtrial -->",
             r"task,arm,sample,simulated,",
             r#"<\?xml [^>]*>\s*<testsuites name="pairtrial"#,
-            r#"\{\s*"format": \d+,\s*"complete": \w+,\s*"simulated": "#,
+            r#"\{\s*"format": \d+,\s*(?:"complete": \w+,\s*"simulated"|"first_bad"): "#,
             r"(?:Better|Worse|Inconclusive|Incomplete)[^:\n]*: \S+ against \S+ is ",
             r"(?:Complete|Incomplete|No usable result)[^:\n]*: \d+ of \d+ trials? recorded",
         ];

@@ -63,9 +63,20 @@ impl Draft {
                 fs::create_dir(folder).at("create", folder)?;
                 self.0.push(Change::Folder(folder.to_owned()));
             }
-            replace(&file, content.as_bytes(), false).map(|()| self.0.push(change))
+            let mode = if let Change::Replaced(.., mode) = &change { Some(mode.clone()) } else { None };
+            replace(&file, content.as_bytes(), false).map(|()| self.0.push(change))?;
+            mode.map_or(Ok(()), |mode| fs::set_permissions(&file, mode).at("write", &file))
         };
         write().map_err(Error::into_input)
+    }
+
+    /// Of a regular file.
+    pub fn remove(&mut self, root: &Path, below: &Path) -> Result<()> {
+        let file = root.join(below);
+        let change = read(&file)
+            .and_then(|content| Ok(Change::Replaced(file.clone(), content, file.metadata()?.permissions())));
+        let change = change.and_then(|change| fs::remove_file(&file).map(|()| change));
+        change.map(|change| self.0.push(change)).at("remove", &file).map_err(Error::into_input)
     }
 
     /// Notes a path that is not there yet, and that another program is about to make.

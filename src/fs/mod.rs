@@ -133,6 +133,11 @@ pub fn create_dir(path: &Path) -> Result<()> {
     fs::create_dir_all(path).at("create", path)
 }
 
+/// Waits for an exclusive lock, which lasts as long as what is returned.
+pub fn lock_folder(folder: &Path) -> Result<File> {
+    File::open(folder).and_then(|held| fs2::FileExt::lock_exclusive(&held).map(|()| held)).at("lock", folder)
+}
+
 /// An error if the file system of `path` has next to no room, so that writes may have been failing.
 pub fn ensure_room(path: &Path) -> Result<()> {
     const SPARE_BYTES: u64 = 64 << 10;

@@ -103,6 +103,11 @@ impl<'a> Case<'a> {
         self.open(answers).any(|question| answers.failures.contains_key(&question.key))
     }
 
+    /// What the judge reads of the trial, for its first criterion.
+    pub fn record(&self) -> &str {
+        self.questions.first().map_or("", |(_, question)| &question.dossier.text)
+    }
+
     /// Before any negation.
     pub fn grades(&self, answers: &Answers) -> Grades {
         let grade = |question: &Question| {

@@ -5,13 +5,11 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Dataset, Label, Source};
-use crate::error::Result;
-use crate::fs::{self, Stored};
+use super::{Dataset, Label, Source, Trials};
+use crate::fs::Stored;
 use crate::plan::criteria;
 use crate::record::{Mark, Record};
 use crate::stats::{Tally, clustered_interval};
-use crate::store::Store;
 use crate::task::Task;
 use crate::text::{count, inert, some_of};
 
@@ -123,21 +121,13 @@ impl Figures {
 }
 
 impl Agreement {
-    /// `folder` holds the dataset.
-    pub fn of(dataset: &Dataset, folder: &Path) -> Result<Agreement> {
+    pub fn of(dataset: &Dataset, file: &Path) -> Agreement {
         let mut agreement = Agreement { labels: dataset.labels.len(), ..Agreement::default() };
-        let mut plans = BTreeMap::new();
+        let mut trials = Trials::beside(file);
         for label in &dataset.labels {
-            let trial = fs::tidy(&folder.join(&label.run_dir));
-            let batch = trial.ancestors().nth(4).unwrap_or(&trial).to_owned();
-            let plan = plans
-                .entry(batch)
-                .or_insert_with_key(|batch| Store::at(batch).and_then(|store| store.existing_plan()).ok());
-            let record = fs::load::<Record>(&trial.join("record.json")).ok().flatten();
-            match plan
-                .as_ref()
-                .zip(record)
-                .and_then(|(plan, record)| Some((plan, plan.task(&record.trial.task)?, record)))
+            match trials
+                .find(label)
+                .and_then(|(_, plan, record)| Some((plan, plan.task(&record.trial.task)?, record)))
             {
                 Some((plan, task, record)) => {
                     agreement.simulated |= plan.simulated || plan.is_stand_in(&record.run.agent_version);
@@ -151,7 +141,7 @@ impl Agreement {
             .values_mut()
             .flat_map(|levels| [&mut levels.checks, &mut levels.trials])
             .for_each(Figures::finish);
-        Ok(agreement)
+        agreement
     }
 
     fn add(&mut self, label: &Label, task: &Task, record: &Record) {
@@ -167,18 +157,19 @@ impl Agreement {
             });
         };
         for assertion in &label.expected.assertions {
-            let same =
-                criteria(task).find(|(_, criterion)| Some(&criterion.text) == assertion.sentence.as_ref());
-            let Some((check, _)) =
-                same.or_else(|| criteria(task).find(|(check, _)| check.id == assertion.id))
-            else {
+            let Some(check) = assertion.check_in(task) else {
                 self.reworded.extend(
                     assertion.sentence.iter().map(|_| format!("{} {} (gone)", record.trial, assertion.id)),
                 );
                 continue;
             };
+            let is_reworded =
+                |sentence: &String| criteria(task).all(|(_, criterion)| criterion.text != *sentence);
             self.reworded.extend(
-                (same.is_none() && assertion.sentence.is_some())
+                assertion
+                    .sentence
+                    .as_ref()
+                    .is_some_and(is_reworded)
                     .then(|| format!("{} {}", record.trial, check.id)),
             );
             let grade =

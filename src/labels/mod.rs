@@ -2,7 +2,7 @@
 
 mod agreement;
 
-use std::fs::File;
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,10 @@ pub use self::agreement::Agreement;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::fs::{self, Stored};
 use crate::id::sha256;
+use crate::plan::{Plan, criteria};
+use crate::record::Record;
+use crate::store::Store;
+use crate::task::{Check, Task};
 use crate::text::{decode, head};
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -72,6 +76,37 @@ pub struct Assertion {
     pub sentence: Option<String>,
 }
 
+impl Assertion {
+    /// The judge's check that it is about: the one with its sentence, or else with its id.
+    pub fn check_in<'t>(&self, task: &'t Task) -> Option<&'t Check> {
+        let same = criteria(task).find(|(_, criterion)| Some(&criterion.text) == self.sentence.as_ref());
+        same.or_else(|| criteria(task).find(|(check, _)| check.id == self.id)).map(|(check, _)| check)
+    }
+}
+
+/// Finds the trials that the labels of a file are about.
+pub struct Trials {
+    folder: PathBuf,
+    plans: BTreeMap<PathBuf, Option<Plan>>,
+}
+
+impl Trials {
+    pub fn beside(file: &Path) -> Trials {
+        Trials { folder: file.parent().unwrap_or(file).to_owned(), plans: BTreeMap::new() }
+    }
+
+    /// With the folder and plan of its batch.
+    pub fn find(&mut self, label: &Label) -> Option<(&Path, &Plan, Record)> {
+        let trial = fs::tidy(&self.folder.join(&label.run_dir));
+        let batch = trial.ancestors().nth(4)?;
+        self.plans
+            .entry(batch.to_owned())
+            .or_insert_with(|| Store::at(batch).and_then(|store| store.existing_plan()).ok());
+        let (batch, plan) = self.plans.get_key_value(batch)?;
+        Some((batch, plan.as_ref()?, fs::load(&trial.join("record.json")).ok()??))
+    }
+}
+
 /// The way from the folder `from` to `to`, with `/`. Both are resolved.
 pub fn relative(from: &Path, to: &Path) -> String {
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
@@ -117,8 +152,7 @@ impl Dataset {
         let folder = path.parent().unwrap_or(path);
         fs::create_dir(folder).map_err(Error::into_input)?;
         // Two people may label at once, and the file itself is replaced by rename.
-        let lock = File::open(folder).at("open", folder)?;
-        fs2::FileExt::lock_exclusive(&lock).at("lock", folder)?;
+        let _lock = fs::lock_folder(folder)?;
         let mut dataset = Dataset::read(path)?.unwrap_or_default();
         let place = dataset.labels.iter().position(|other| other.id == label.id);
         match place {

@@ -72,9 +72,30 @@ fn forbidden(task: &Task, settings: &[&'static str]) -> Vec<&'static str> {
     if task.staging.instructions.is_some() { settings.to_vec() } else { Vec::new() }
 }
 
+/// Whether to play the oracles before a batch, and warn of those that fail.
+pub enum Oracles {
+    Skip,
+    /// But for those that have passed before.
+    Prove(Option<Proofs>),
+}
+
+/// Tries all of `tasks` that could waste a run of `plan`.
+pub async fn rehearse(mut tasks: Vec<Sourced>, plan: &Plan, oracles: Oracles, host: &Host) -> Result<()> {
+    let settings = plan.project_settings();
+    try_instructions(&tasks, plan, host).await?;
+    if let Oracles::Prove(proofs) = oracles {
+        let is_open = |sourced: &mut Sourced| !proofs.iter().any(|proofs| proofs.has(&sourced.task));
+        let open: Vec<_> = tasks.extract_if(.., is_open).collect();
+        for problem in prove(&open, &settings, host, proofs.as_ref()).await? {
+            crate::console::warn(format_args!("a check may be wrong, as its oracle fails: {problem}"));
+        }
+    }
+    try_setups(tasks, &settings, host).await
+}
+
 /// Builds each task's world once, and refuses all the tasks for which that fails. `settings` is
 /// the agents' files that a world with instructions must not have.
-pub async fn try_setups(tasks: Vec<Sourced>, settings: &[&'static str], host: &Host) -> Result<()> {
+async fn try_setups(tasks: Vec<Sourced>, settings: &[&'static str], host: &Host) -> Result<()> {
     let try_one = |sourced: Sourced| {
         let (host, settings) = (host.clone(), forbidden(&sourced.task, settings));
         async move {

@@ -25,7 +25,7 @@ impl Plan {
     /// Takes from a plan with the same hash all that may differ. What `wanted` leaves unset stays, so
     /// that forgetting a flag lifts no cap.
     pub fn amend_to(&mut self, wanted: Plan) -> Result<()> {
-        self.add_rounds(|task| wanted.task(&task.id).map_or(0, |task| task.samples));
+        self.raise_rounds(&wanted);
         self.equip(None, &wanted.agent);
         for (name, agent) in wanted.arms.iter().filter_map(|arm| Some((&arm.name, arm.agent.as_ref()?))) {
             self.equip(Some(name), agent);
@@ -79,6 +79,11 @@ impl Plan {
         }
         self.add_rounds(|_| to);
         Ok(())
+    }
+
+    /// To those of `wanted`, wherever it has more.
+    pub fn raise_rounds(&mut self, wanted: &Plan) {
+        self.add_rounds(|task| wanted.task(&task.id).map_or(0, |task| task.samples));
     }
 
     fn add_rounds(&mut self, wanted: impl Fn(&Task) -> u32) {

@@ -212,6 +212,23 @@ impl Plan {
         .comparing(Vec::new())
     }
 
+    /// A new plan with the same agent and settings, but no design.
+    pub fn derived(&self, arms: Vec<Arm>, tasks: Vec<Task>) -> Plan {
+        let (created_at, created_by, design) = (id::now(), id::TOOL.to_owned(), Design::default());
+        let plan =
+            Plan { created_at, created_by, arms, tasks, design, amendments: Vec::new(), ..self.clone() };
+        plan.comparing(Vec::new()).hashed()
+    }
+
+    /// A new plan of one arm, with a trial for each time that `tasks` has a task's place.
+    pub fn sampled(&self, arm: Arm, tasks: &[usize]) -> Plan {
+        let with_samples = |(place, task): (usize, &Task)| {
+            let samples = tasks.iter().filter(|&&one| one == place).count() as u32;
+            (samples > 0).then(|| Task { samples, ..task.clone() })
+        };
+        self.derived(vec![arm], self.tasks.iter().enumerate().filter_map(with_samples).collect())
+    }
+
     pub fn hashed(self) -> Plan {
         Plan { hash: self.compute_hash(), ..self }
     }

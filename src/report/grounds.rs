@@ -91,7 +91,7 @@ pub fn missing(comparison: &Comparison) -> Option<String> {
 
 impl Results {
     /// The lines under the headline.
-    pub(super) fn grounds(&self) -> Vec<String> {
+    pub fn grounds(&self) -> Vec<String> {
         if let Some(found) = &self.analysis.triggers {
             return super::triggers::grounds(self, found);
         }

@@ -2,6 +2,7 @@
 
 mod across;
 mod arms;
+mod blocks;
 mod csv;
 mod diagnosis;
 mod escape;
@@ -22,8 +23,10 @@ mod triggers;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::across::across;
+pub use self::blocks::Block;
 pub use self::csv::csv;
 pub use self::github::github;
+pub use self::headline::finding;
 pub use self::html::{Page, fits};
 pub use self::junit::junit;
 pub use self::markdown::markdown;
@@ -154,7 +157,7 @@ impl Results {
     }
 
     /// What a reader must know before trusting the figures.
-    fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.plan.warnings();
         warnings.extend(self.analysis.triggers.iter().flat_map(|found| triggers::warnings(self, found)));
         let mut about = |what: &str, holds: &dyn Fn(&Record) -> bool| {

@@ -21,7 +21,6 @@ use crate::plan::Plan;
 use crate::record::Calibration;
 
 const LOCK: &str = ".lock";
-const CALIBRATIONS: &str = "calibrations";
 const OTHERS: &str = "others";
 const PLAN: &str = "plan.json";
 
@@ -149,10 +148,20 @@ impl Store {
         Ok(fs::load::<Calibration>(&self.calibration(arm))?.filter(|calibration| calibration.passed()))
     }
 
+    /// Takes one that was paid for elsewhere.
+    pub fn borrow_calibration(&self, arm: Option<&str>, calibration: Calibration) -> Result<()> {
+        self.calibration(arm).parent().map_or(Ok(()), fs::create_dir)?;
+        fs::save(&self.calibration(arm), &Calibration { cost_usd: Some(0.0), ..calibration })
+    }
+
+    pub fn calibrations(&self) -> PathBuf {
+        self.root.join("calibrations")
+    }
+
     pub fn calibration_run(&self, arm: Option<&str>) -> RunFolder {
         RunFolder(match arm {
             None => self.root.join("calibration"),
-            Some(arm) => self.root.join(CALIBRATIONS).join(folder_name(arm)),
+            Some(arm) => self.calibrations().join(folder_name(arm)),
         })
     }
 

@@ -58,6 +58,11 @@ impl State {
         fs::resolve(&State::real_root()?.join(State::name_for(repo))).map(State)
     }
 
+    /// The same for the searches of one command, which are kept apart from batches.
+    pub fn of_searches(repo: &Path, command: &str) -> Result<State> {
+        fs::resolve(&State::real_root()?.join(command).join(State::name_for(repo))).map(State)
+    }
+
     /// That of every repository, whether or not it is still there.
     pub fn all() -> Result<Vec<State>> {
         let is_named =

@@ -94,7 +94,7 @@ impl Store {
             self.live(),
             self.slurm(),
             self.calibration_run(None).0,
-            self.root.join(super::CALIBRATIONS),
+            self.calibrations(),
         ];
         let files = [
             self.plan_file(),

@@ -1,5 +1,6 @@
 //! The difference between two texts.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -59,6 +60,19 @@ pub(super) fn unified(old: &str, new: &str) -> String {
         format!("{sign} {}", pieces.into_iter().map(|(_, text)| text).collect::<String>())
     };
     lines(old, new).into_iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Of each path whose text differs.
+pub fn of_files(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> String {
+    let paths: BTreeSet<_> =
+        old.keys().chain(new.keys()).filter(|path| old.get(*path) != new.get(*path)).collect();
+    let one = |path: &String| {
+        let [before, after] = [old, new].map(|files| files.get(path).map(String::as_str));
+        let change = before.map_or(" (new)", |_| after.map_or(" (removed)", |_| ""));
+        let lines = unified(before.unwrap_or_default(), after.unwrap_or_default());
+        format!("=== {}{change}\n{lines}", path.replace('\n', " "))
+    };
+    paths.into_iter().map(one).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]

@@ -27,6 +27,7 @@ mod progress;
 mod regrade;
 mod router;
 mod script;
+mod search;
 mod secrets;
 mod shards;
 mod shares;

@@ -8,6 +8,7 @@ mod crashes;
 mod hostile_worlds;
 mod ladder;
 mod misbehaviours;
+mod proposer;
 #[path = "../support/mod.rs"]
 mod support;
 mod survivors;

@@ -14,6 +14,9 @@ use self::arms::Chose;
 pub use self::file::schema;
 use self::file::{Config, FILE, long, read};
 use super::args::{self, Cli, Command, Flags};
+use super::dialect::Dialect;
+use super::optimize::What;
+use super::search::FREE_FLAGS;
 use super::{resolve, triggers};
 use crate::error::{Error, Result, refuse};
 use crate::text::one_line;
@@ -27,9 +30,19 @@ fn build(matches: &ArgMatches) -> Cli {
     Cli::from_arg_matches(matches).unwrap_or_else(|error| error.exit())
 }
 
+fn own_flags(cli: &mut Cli) -> &mut Flags {
+    match &mut cli.command {
+        Some(Command::Run(flags) | Command::Plan(flags) | Command::Doctor(flags)) => flags,
+        Some(Command::Optimize(own)) => &mut own.flags,
+        Some(Command::Bisect(own)) => &mut own.flags,
+        _ => &mut cli.flags,
+    }
+}
+
 fn reads_suites(line: &[OsString]) -> bool {
-    line.get(1)
-        .is_some_and(|name| ["run", "plan", "check", "doctor", "triggers"].iter().any(|known| name == known))
+    line.get(1).is_some_and(|name| {
+        ["run", "plan", "check", "doctor", "triggers", "bisect"].iter().any(|known| name == known)
+    })
 }
 
 /// The command line, with what the repository's file adds to it.
@@ -70,10 +83,17 @@ fn with_file(mut line: Vec<OsString>, matches: &ArgMatches) -> Result<Cli> {
             && given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
     };
     let has = |flag: &str| command.get_arguments().any(|arg| long(arg) == flag && is_given(arg));
-    if name == "triggers" {
-        triggers::vet_flags(command.get_arguments().filter(|arg| is_given(arg)).map(long))?;
-    }
-    if !["", "triggers", "run", "plan", "check", "doctor", "tasks", "regrade"].contains(&name)
+    let (dialect, on_line) =
+        (Dialect::of(name), || command.get_arguments().filter(|arg| is_given(arg)).map(long));
+    dialect.iter().try_for_each(|dialect| dialect.vet(on_line()))?;
+    let reshapes =
+        ["optimize", "bisect"].contains(&name) && on_line().any(|flag| !FREE_FLAGS.contains(&flag));
+    let build = |matches: &ArgMatches| {
+        let mut cli = build(matches);
+        own_flags(&mut cli).reshapes = reshapes;
+        cli
+    };
+    if dialect.is_none() && !["", "run", "plan", "check", "doctor", "tasks", "regrade"].contains(&name)
         || has("report-only")
     {
         return Ok(build(matches));
@@ -88,7 +108,13 @@ fn with_file(mut line: Vec<OsString>, matches: &ArgMatches) -> Result<Cli> {
     if !fs::resolve(&path)?.starts_with(&folder) {
         refuse!("{} is a link that leaves the repository; put the file itself there", path.display());
     }
-    let stored = name == "regrade" || has("regrade") || has("resume");
+    let stored = name == "regrade" || has("regrade") || has("resume") && !reshapes;
+    // The file's tasks, rounds and gates are not for queries. A rubric has those tasks, but no rounds or gates.
+    let not_for_it: &[&str] = match given.try_get_one::<What>("what") {
+        Ok(Some(What::Description)) => &triggers::OF_TASKS,
+        Ok(Some(What::Rubric)) => &["samples", "gate", "plugin"],
+        _ => &[],
+    };
     let (mut words, mut refused) = (Vec::<OsString>::new(), Vec::new());
     let shown =
         if fs::resolve(Path::new("."))? == folder { FILE.to_owned() } else { path.display().to_string() };
@@ -109,7 +135,8 @@ fn with_file(mut line: Vec<OsString>, matches: &ArgMatches) -> Result<Cli> {
             AFTERWARDS.contains(&setting.flag.as_str()) && (setting.safe || has("trust-config"));
         // `tasks PATH` names its suites as the flag would.
         let named = setting.flag == "tasks-dir" && command.get_positionals().any(is_given);
-        let is_for_run = name == "triggers" && !triggers::takes_setting(&setting.flag);
+        let is_for_run = dialect.is_some_and(|own| !own.takes_setting(&setting.flag))
+            || not_for_it.contains(&&*setting.flag);
         if named || is_for_run || command.get_arguments().any(overruled) || stored && !still_applies {
             continue;
         } else if !setting.safe && !has("trust-config") && name == "tasks" {
@@ -136,12 +163,9 @@ fn with_file(mut line: Vec<OsString>, matches: &ArgMatches) -> Result<Cli> {
         refuse!("{shown}: {}", one_line(error.to_string().lines().next().unwrap_or_default(), 300))
     })?;
     let mut cli = build(&matches);
-    let flags = match &mut cli.command {
-        Some(Command::Run(flags) | Command::Plan(flags) | Command::Doctor(flags)) => flags,
-        _ => &mut cli.flags,
-    };
+    let flags = own_flags(&mut cli);
     flags.samples_is_default = used.iter().any(|word| word.starts_with("--samples="));
     flags.config_used = said;
-    flags.named_arms = named_arms;
+    flags.named_arms = if dialect.is_none() { named_arms } else { Vec::new() };
     Ok(cli)
 }

@@ -34,7 +34,7 @@ pub fn git(findings: &mut Findings) -> Result<()> {
 
 /// That of the batch, if its sandbox works and can be set up as asked.
 pub fn host(setup: &Setup, findings: &mut Findings, interrupts: &Interrupts) -> Result<Option<Host>> {
-    let host = Host::new(&contain::setting(&setup.batch), interrupts.clone());
+    let host = Host::new(&contain::setting(&setup.batch.plan, &setup.batch.store), interrupts.clone());
     Ok(findings.step(Topic::Sandbox, host)?.filter(|_| setup.contained))
 }
 

@@ -88,7 +88,7 @@ fn money(flags: &Flags, batch: &Batch, to_do: usize, spent: [f64; 2], findings: 
             format!("it may take {runs}, but would pause at --max-runs {cap}; raise that"),
         );
     }
-    let outlook = Outlook::of(plan, &resolve::earlier(batch), USUAL_GAIN);
+    let outlook = Outlook::of(plan, &resolve::earlier(&batch.plan, Some(&batch.store)), USUAL_GAIN);
     let (left, budget) = ((to_do as f64 / trials).min(1.0), plan.agent.max_budget_usd);
     if let Some(each) = outlook.expected_usd.map(|all| all / trials).filter(|&each| each > budget) {
         let why =

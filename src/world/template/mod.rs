@@ -50,6 +50,12 @@ impl Templates {
         self.slots.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// For when the folder that they were moved to is about to go.
+    pub fn forget(&self) {
+        self.slots().clear();
+        self.bytes.store(0, Ordering::Relaxed);
+    }
+
     /// Moves them all to `folder`, where the copies will be made, as a reflink cannot cross file systems.
     /// One that cannot be moved is built again there.
     pub fn move_to(&self, folder: &Path) {

@@ -5,6 +5,7 @@ mod conversation;
 mod first_use;
 mod judge;
 mod layouts;
+mod optimize;
 mod subject;
 mod triggers;
 mod tutorial;

@@ -1,0 +1,210 @@
+//! Where a drop in the pass rate began, as a pure function of the trials so far.
+//!
+//! The first version is good and the last is bad. Before the first bad one each task has one rate, and from there on
+//! another, or as likely the same. Every rate has a flat Beta prior.
+
+use statrs::function::beta::ln_beta;
+
+use crate::decision::Score;
+
+/// A version is named once it is this likely to be the first bad one.
+pub const SURE: f64 = 0.95;
+
+/// A trial that scores a share is that much of a pass, which can only understate what it shows.
+#[derive(Clone, Copy, Default)]
+struct Cell {
+    passed: f64,
+    failed: f64,
+    missing: f64,
+}
+
+impl Cell {
+    fn plus(self, other: Cell) -> Cell {
+        Cell {
+            passed: self.passed + other.passed,
+            failed: self.failed + other.failed,
+            missing: self.missing + other.missing,
+        }
+    }
+
+    fn ln_evidence(self) -> f64 {
+        ln_beta(1.0 + self.passed, 1.0 + self.failed)
+    }
+
+    fn rate(self) -> f64 {
+        (1.0 + self.passed) / (2.0 + self.passed + self.failed)
+    }
+}
+
+/// What one task says of one place for the drop.
+struct Fit {
+    ln_evidence: f64,
+    /// Before it and after it.
+    rates: [f64; 2],
+}
+
+impl Fit {
+    fn of(good: Cell, bad: Cell) -> Fit {
+        let (apart, same) = (good.ln_evidence() + bad.ln_evidence(), good.plus(bad).ln_evidence());
+        let ln_evidence = apart.max(same) + (-(apart - same).abs()).exp().ln_1p();
+        let (differs, pooled) = ((apart - ln_evidence).exp(), good.plus(bad).rate());
+        Fit { ln_evidence, rates: [good, bad].map(|cell| differs * cell.rate() + (1.0 - differs) * pooled) }
+    }
+}
+
+fn entropy(rate: f64) -> f64 {
+    -rate * rate.ln() - (1.0 - rate) * (1.0 - rate).ln()
+}
+
+/// By version, then task.
+#[derive(Clone)]
+pub struct Posterior(Vec<Vec<Cell>>);
+
+impl Posterior {
+    /// There are two versions or more.
+    pub fn new(versions: usize, tasks: usize) -> Posterior {
+        Posterior(vec![vec![Cell::default(); tasks]; versions])
+    }
+
+    pub fn record(&mut self, version: usize, task: usize, Score(least, most): Score) {
+        let cell = &mut self.0[version][task];
+        *cell = cell.plus(Cell { passed: least, failed: 1.0 - most, missing: most - least });
+    }
+
+    /// For each version but the first as the first bad one, by task.
+    fn fits(&self) -> Vec<Vec<Fit>> {
+        let running = |rows: &mut dyn Iterator<Item = &Vec<Cell>>| -> Vec<Vec<Cell>> {
+            let add = |sums: &mut Vec<Cell>, row: &Vec<Cell>| {
+                sums.iter_mut().zip(row).for_each(|(sum, cell)| *sum = sum.plus(*cell));
+                Some(sums.clone())
+            };
+            rows.scan(vec![Cell::default(); self.0[0].len()], add).collect()
+        };
+        let (before, after) = (running(&mut self.0.iter()), running(&mut self.0[1..].iter().rev()));
+        let sides = before.iter().zip(after.iter().rev());
+        sides
+            .map(|(good, bad)| good.iter().zip(bad).map(|(&good, &bad)| Fit::of(good, bad)).collect())
+            .collect()
+    }
+
+    /// That each version is the first bad one.
+    pub fn chances(&self) -> Vec<f64> {
+        let logs: Vec<f64> =
+            self.fits().iter().map(|fits| fits.iter().map(|fit| fit.ln_evidence).sum()).collect();
+        let most = logs.iter().copied().fold(f64::MIN, f64::max);
+        let all: f64 = logs.iter().map(|log| (log - most).exp()).sum();
+        [0.0].into_iter().chain(logs.iter().map(|log| (log - most).exp() / all)).collect()
+    }
+
+    /// The likeliest version, and its chance with every missing trial counted against it.
+    pub fn leader(&self) -> (usize, f64) {
+        let chances = self.chances();
+        let first = (1..chances.len()).max_by(|&a, &b| chances[a].total_cmp(&chances[b])).unwrap_or(1);
+        let mut filled = self.clone();
+        for (version, cell) in
+            filled.0.iter_mut().enumerate().flat_map(|(at, row)| row.iter_mut().map(move |cell| (at, cell)))
+        {
+            *(if version < first { &mut cell.failed } else { &mut cell.passed }) += cell.missing;
+        }
+        (first, filled.chances()[first].min(chances[first]))
+    }
+
+    /// The fewest versions in a row that are [`SURE`] to hold the first bad one, and their chance.
+    pub fn range(&self) -> (std::ops::RangeInclusive<usize>, f64) {
+        let chances = self.chances();
+        let from = |first: usize| {
+            let mut sum = 0.0;
+            let last = (first..chances.len()).find(|&last| (sum += chances[last], sum >= SURE).1)?;
+            Some((first..=last, sum))
+        };
+        let width = |range: &std::ops::RangeInclusive<usize>| range.end() - range.start();
+        let best = (1..chances.len())
+            .filter_map(from)
+            .min_by(|a, b| width(&a.0).cmp(&width(&b.0)).then(b.1.total_cmp(&a.1)));
+        best.unwrap_or((1..=chances.len() - 1, 1.0))
+    }
+
+    /// The version, and a task for each of `trials`, that should tell the most. That is near the posterior's median,
+    /// on the tasks that dropped furthest. `None` once a version can be named.
+    pub fn probe(&self, trials: usize) -> Option<(usize, Vec<usize>)> {
+        if self.leader().1 >= SURE {
+            return None;
+        }
+        let (chances, fits, tasks) = (self.chances(), self.fits(), 0..self.0[0].len());
+        let rates = |task: usize| {
+            [0, 1].map(|side| {
+                fits.iter().zip(&chances[1..]).map(|(fits, p)| p * fits[task].rates[side]).sum::<f64>()
+            })
+        };
+        let rates: Vec<[f64; 2]> = tasks.clone().map(rates).collect();
+        // The mutual information of one trial, and of whether its version is bad.
+        let worth = |is_bad: f64, task: usize| {
+            let [good, bad] = rates[task];
+            let mixed = |good: f64, bad: f64| (1.0 - is_bad) * good + is_bad * bad;
+            entropy(mixed(good, bad)) - mixed(entropy(good), entropy(bad))
+        };
+        let best = |is_bad: f64| tasks.clone().map(|task| worth(is_bad, task)).fold(0.0, f64::max);
+        let are_bad = chances.iter().scan(0.0, |sum, chance| Some((*sum += chance, *sum).1));
+        let inner = are_bad.enumerate().take(chances.len() - 1).skip(1);
+        let (version, is_bad) = inner.max_by(|a, b| best(a.1).total_cmp(&best(b.1)))?;
+        let mut chosen: Vec<usize> =
+            tasks.clone().filter(|&task| worth(is_bad, task) >= best(is_bad) / 2.0).collect();
+        let seen = |task: usize| {
+            self.0.iter().map(|row| row[task].passed + row[task].failed + row[task].missing).sum::<f64>()
+        };
+        chosen.sort_by(|&a, &b| seen(a).total_cmp(&seen(b)));
+        if chosen.is_empty() {
+            chosen.extend(tasks);
+        }
+        Some((version, chosen.into_iter().cycle().take(trials).collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn with(versions: usize, trials: &[(usize, Option<bool>, usize)]) -> Posterior {
+        let mut posterior = Posterior::new(versions, 1);
+        for &(version, passed, times) in trials {
+            (0..times).for_each(|_| posterior.record(version, 0, passed.into()));
+        }
+        posterior
+    }
+
+    #[test]
+    fn the_chances_are_those_of_exact_arithmetic() {
+        // Pass, pass | fail is 1/3 * 1/2, and pass | pass, fail is 1/2 * 1/6. One rate for all three is 1/12.
+        let chances = with(3, &[(0, Some(true), 1), (1, Some(true), 1), (2, Some(false), 1)]).chances();
+        assert!((chances[1] - 0.4).abs() < 1e-12 && (chances[2] - 0.6).abs() < 1e-12, "{chances:?}");
+    }
+
+    #[test]
+    fn missing_trials_count_against_a_name() {
+        let seen = [(0, Some(true), 8), (1, Some(true), 2), (2, Some(false), 8)];
+        assert!(with(3, &seen).probe(1).is_none());
+        assert_eq!(with(3, &[&seen[..], &[(1, None, 3)]].concat()).probe(1), Some((1, vec![0])));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(100))]
+
+        #[test]
+        fn a_clean_break_in_one_task_of_many_is_found(versions in 2..70usize, tasks in 1..9usize, place: usize, broken: usize) {
+            let (first, broken) = (1 + place % (versions - 1), broken % tasks);
+            let (mut posterior, mut runs) = (Posterior::new(versions, tasks), 0);
+            let score = |version: usize, task: usize| Some(task != broken || version < first).into();
+            for (end, task) in [0, versions - 1].into_iter().flat_map(|end| (0..5 * tasks).map(move |n| (end, n % tasks))) {
+                posterior.record(end, task, score(end, task));
+            }
+            while let Some((version, chosen)) = posterior.probe(3) {
+                chosen.iter().for_each(|&task| posterior.record(version, task, score(version, task)));
+                runs += chosen.len();
+                prop_assert!(runs < 40 && chosen == [broken; 3]);
+            }
+            prop_assert_eq!((posterior.leader().0, posterior.range().0), (first, first..=first));
+        }
+    }
+}
