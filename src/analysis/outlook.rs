@@ -76,8 +76,8 @@ impl JudgeOutlook {
         let priced: usize = spends().map(|spend| spend.calls.saturating_sub(spend.unknown_calls)).sum();
         let usual = (priced > 0).then(|| spends().map(|spend| spend.usd).sum::<f64>() / priced as f64);
         let (mut calls, mut most_calls, mut expected_usd) = (0, 0, Some(0.0));
-        for task in &plan.tasks {
-            let trials = plan.rounds_of(task) as usize * plan.arms.len();
+        for (task, rounds) in plan.tasks.iter().zip(plan.own_rounds()) {
+            let trials = rounds as usize * plan.arms.len();
             for (criteria, majority) in judge.groups(criteria(task)) {
                 calls += trials * majority;
                 most_calls += trials * (2 * majority - 1);

@@ -52,7 +52,13 @@ impl<'e> Precedent<'e> {
         let usual = mean(self.all.iter().copied().filter_map(value))?;
         let each =
             |task| mean(self.trials(task).iter().filter_map(|(_, record)| value(record))).unwrap_or(usual);
-        Some(plan.tasks.iter().map(|task| f64::from(plan.rounds_of(task)) * each(task)).sum())
+        Some(
+            plan.tasks
+                .iter()
+                .zip(plan.own_rounds())
+                .map(|(task, rounds)| f64::from(rounds) * each(task))
+                .sum(),
+        )
     }
 
     /// The scores with the very same files, or failing those, of any arm of the same sort.

@@ -93,7 +93,7 @@ impl fmt::Display for Stop {
                     Fault::Billing => "the account has no credit; add some",
                     Fault::UnknownModel => "the model is not available; choose another with --model",
                     Fault::UsageLimit => {
-                        "the account's usage limit is reached; wait for it to reset, as --wait-for-reset does"
+                        "the account's usage limit is reached; wait for it to reset, as --wait-for-reset does if the agent says when"
                     }
                     Fault::RateLimit => "requests are being rate-limited; wait, or lower --jobs",
                     Fault::Service => "the model's service is failing or cannot be reached",

@@ -89,8 +89,9 @@ impl Batch {
             Access::WriteIfFree => store.lock().ok(),
             Access::Look => None,
         };
+        // A job's results can be read in its shards before they are taken in.
+        let has_results = store.slurm_job().exists() || store.trial_folders().iter().any(is_done);
         // Again, since it may have been amended before we had the lock.
-        let has_results = store.trial_folders().iter().any(is_done);
         let plan = Plan { has_results, ..store.existing_plan()? };
         Ok(Batch {
             store,
@@ -169,7 +170,11 @@ impl Batch {
     }
 
     fn unsaved_changes(&self) -> impl Iterator<Item = &Change> {
-        self.plan.amendments[self.saved_amendments.unwrap_or(0)..].iter().map(|amendment| &amendment.change)
+        self.plan
+            .amendments
+            .iter()
+            .skip(self.saved_amendments.unwrap_or(0))
+            .map(|amendment| &amendment.change)
     }
 
     /// Writes the plan, or its amendments.

@@ -35,7 +35,8 @@ fn option(text: &str) -> Result<String, &'static str> {
     let ours =
         ["--array", "--job-name", "--output", "--chdir", "--wait", "--wrap", "--clusters", "--test-only"];
     match text.split('=').next() {
-        Some(name) if ours.contains(&name) => {
+        // sbatch takes the start of a name for the whole.
+        Some(name) if name.len() > 2 && ours.iter().any(|own| own.starts_with(name)) => {
             Err("pairtrial could not follow a job with that option; leave it out")
         }
         Some(name) if name.starts_with("--") && !name.contains(' ') => Ok(text.to_owned()),
@@ -73,7 +74,7 @@ pub fn vet(flags: &Flags, plan: &Plan) -> Result<()> {
     match &plan.shard {
         Some(shard) if plan.planned().next().is_some() && plan.cap().is_some_and(|cap| cap <= 0.0) => {
             refuse!(
-                "the part of --max-total-usd that falls to {shard} is less than one run's budget; raise it above {}, lower --max-budget-usd, or use fewer shards",
+                "the part of --max-total-usd that falls to {shard} is less than one run's budget; raise it to {} or more, lower --max-budget-usd, or use fewer shards",
                 usd(plan.least_total_usd())
             )
         }

@@ -125,7 +125,9 @@ impl JudgeFlags {
 
     /// What a later command must say again, with a space before it.
     pub fn to_repeat(&self) -> String {
-        let both = self.judge_url.as_deref().zip(self.judge_key_env.as_deref());
+        // What names no variable may be the key itself.
+        let name = self.judge_key_env.as_deref().filter(|name| std::env::var_os(name).is_some());
+        let both = self.judge_url.as_deref().zip(name);
         both.map(|(url, name)| {
             format!(" --judge-url {} --judge-key-env {}", shell::quote(url), shell::quote(name))
         })

@@ -71,18 +71,23 @@ async fn prove(
 ) -> Result<Vec<oracle::Problem>> {
     let Runner { pass_env, allow_read, .. } = resolve::runner(flags, Runner::default())?;
     let (asked, limits) = (contain::asked(flags), contain::limits(flags, Limits::default()));
-    let mut setting = Setting { rung: Rung::None, limits, pass_env, allow_read, sealed: Vec::new() };
+    let mut setting =
+        Setting { rung: asked.unwrap_or(Rung::LADDER[0]), limits, pass_env, allow_read, sealed: Vec::new() };
     let settings = flags.agent.unwrap_or_default().profile().project_settings;
-    let mut open = tasks.to_vec();
-    // Before any rung is tried, which takes longer than all the rest of a check with nothing to prove.
-    for &rung in asked.as_ref().map_or(Rung::LADDER, std::slice::from_ref).iter().filter(|_| !flags.no_cache)
-    {
-        setting.rung = rung;
-        if let Some(proofs) = Proofs::under(&setting, settings) {
-            open.retain(|sourced| !proofs.has(&sourced.task));
-        }
-        if open.is_empty() {
-            break;
+    let unproved = |setting: &Setting| -> Vec<Sourced> {
+        let proofs = Proofs::under(setting, settings).filter(|_| !flags.no_cache);
+        tasks
+            .iter()
+            .filter(|sourced| !proofs.as_ref().is_some_and(|proofs| proofs.has(&sourced.task)))
+            .cloned()
+            .collect()
+    };
+    // To try a rung takes longer than all the rest of a check with nothing to prove, so the likely one is taken on trust.
+    let mut open = unproved(&setting);
+    if !open.is_empty() {
+        let rung = choose_rung(asked, &interrupts).await?;
+        if std::mem::replace(&mut setting.rung, rung) != rung {
+            open = unproved(&setting);
         }
     }
     if open.len() < tasks.len() && console::shows_results() {
@@ -93,15 +98,9 @@ async fn prove(
         return Ok(Vec::new());
     }
     let repo = resolve::repository(flags.repo.as_deref()).ok().map(|repo| repo.root);
-    setting.rung = choose_rung(asked, &interrupts).await?;
     setting.sealed = contain::sealed(repo.as_ref(), suites, None);
-    oracle::prove(
-        &open,
-        settings,
-        &Host::new(&setting, interrupts)?,
-        Proofs::under(&setting, settings).as_ref(),
-    )
-    .await
+    let host = Host::new(&setting, interrupts)?;
+    oracle::prove(&open, settings, &host, Proofs::under(&setting, settings).as_ref()).await
 }
 
 fn conclude_check(flags: &Flags, problems: &[oracle::Problem], unproven: &[String]) -> Result<Exit> {
@@ -188,6 +187,8 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
         console::note("this batch has a job with Slurm, so that is followed, and nothing else is started");
         batch.freeze()?;
         let (results, stop) = cluster::collect(&batch, &interrupts).await?;
+        let stop =
+            stop.or(Some(Stop::Shards("the job has ended, and the batch needs more trials".to_owned())));
         let repeat = if flags.cluster.slurm.is_some() { repeat } else { repeat + " --slurm" };
         return present(flags, form, &batch, (results, stop), &repeat);
     }

@@ -23,9 +23,6 @@ fn differences(ours: &Plan, theirs: &Plan) -> Vec<String> {
         gates.sort();
         gates
     };
-    let first_rounds = |plan: &Plan| {
-        plan.tasks.iter().map(|task| task.id.clone()).zip(plan.first_rounds()).collect::<BTreeMap<_, _>>()
-    };
     let counts = ours.shard.as_ref().zip(theirs.shard.as_ref());
     let settings = [
         ("the number of shards", counts.is_none_or(|(ours, theirs)| ours.of == theirs.of)),
@@ -37,7 +34,7 @@ fn differences(ours: &Plan, theirs: &Plan) -> Vec<String> {
     let mut found: Vec<String> =
         settings.iter().filter(|(_, same)| !same).map(|(name, _)| name.to_string()).collect();
     let pairs = || a.tasks.iter().filter_map(|task| Some((task, b.task(&task.id)?)));
-    if pairs().any(|(task, other)| task.samples != other.samples) || first_rounds(&a) != first_rounds(&b) {
+    if pairs().any(|(task, other)| task.samples != other.samples) {
         found.push("the rounds".to_owned());
     }
     let regraded = pairs().filter(|(task, other)| {

@@ -63,7 +63,7 @@ pub async fn run(
     on_start: impl FnOnce(&Batch),
     submission: &Submission,
 ) -> Result<(Results, Option<Stop>)> {
-    slurm::vet()?;
+    slurm::vet_submission(batch.store.root())?;
     let interrupts = supplies.host.interrupts.clone();
     let mut ready = match batch.begin(supplies, connect, on_start).await? {
         Begun::Over(results, stop) => return Ok((*results, stop)),
@@ -82,7 +82,7 @@ pub async fn run(
             Ok(plans) => plans,
             Err(stop) => return Ok((results, Some(stop))),
         };
-        submit(&batch.store, &plans, runs_left.map(|runs| runs / plans.len()), submission).await?;
+        submit(&batch.store, &plans, runs_left, submission).await?;
         (results, stop) = collect(batch, &interrupts).await?;
         runs_left = runs_left.map(|left| left.saturating_sub(runs(&results) - runs_before));
     }
@@ -132,6 +132,15 @@ fn deal(
     }
 }
 
+/// Each shard's part of `runs`, which covers its trials if `runs` covers them all.
+fn divide(runs: usize, plans: &[Plan]) -> Vec<usize> {
+    let trials: Vec<usize> = plans.iter().map(|plan| plan.planned().count()).collect();
+    match runs.checked_sub(trials.iter().sum()) {
+        Some(spare) => trials.iter().map(|own| own + spare / plans.len()).collect(),
+        None => vec![runs / plans.len(); plans.len()],
+    }
+}
+
 async fn submit(
     store: &Store,
     plans: &[Plan],
@@ -140,12 +149,16 @@ async fn submit(
 ) -> Result<()> {
     let job = Job { name: format!("pairtrial-{}", token()?), shards: plans.len() as u32 };
     block_in_place(|| plans.iter().zip(1..).try_for_each(|(plan, number)| lay_out(store, plan, number)))?;
+    let parts =
+        max_runs.map(|runs| divide(runs, plans).iter().map(|own| format!(" {own}")).collect::<String>());
+    let (choice, limit) = parts
+        .map(|parts| (format!("set -- 0{parts}\nshift \"$SLURM_ARRAY_TASK_ID\"\n"), " --max-runs \"$1\""))
+        .unwrap_or_default();
     // No variable is written here. The job has ours from Slurm.
     let script = format!(
-        "#!/bin/sh\nexec {} run --yes --resume {}/\"$SLURM_ARRAY_TASK_ID\"{}{}\n",
+        "#!/bin/sh\n{choice}exec {} run --yes --resume {}/\"$SLURM_ARRAY_TASK_ID\"{limit}{}\n",
         shell::quote(&own_file().at("find", "pairtrial")?.to_string_lossy()),
         shell::quote(&store.slurm().to_string_lossy()),
-        max_runs.map(|runs| format!(" --max-runs {runs}")).unwrap_or_default(),
         submission.flags
     );
     fs::replace(&store.slurm().join(SCRIPT), script.as_bytes(), false)?;
@@ -275,7 +288,8 @@ async fn follow(
                 queue.states.values().for_each(|state| *states.entry(state).or_default() += 1);
                 let states: Vec<_> =
                     states.iter().map(|(state, shards)| format!("{shards} {state}")).collect();
-                format!("[{}/{all}] shards: {}", all - open.len(), states.join(", "))
+                let reasons = queue.reasons.iter().map(|reason| format!(" ({reason})")).collect::<String>();
+                format!("[{}/{all}] shards: {}{reasons}", all - open.len(), states.join(", "))
             }
             // Never taken for the job's end, after which its trials would be run again.
             Err(why) => format!("warning: squeue failed, and will be tried again: {why}"),
@@ -299,6 +313,7 @@ fn take_in(store: &Store, job: &Job) -> Result<()> {
         let shard = shard_of(store, number)?;
         if shard.plan_file().exists() {
             let (lock, plan) = (shard.lock()?, shard.existing_plan()?);
+            super::merge::vet_exports(&shard, &plan)?;
             for entry in fs::walk(&shard.live(), |_| false) {
                 std::fs::rename(&entry.path, store.live().join(&entry.relative)).at("move", &entry.path)?;
             }

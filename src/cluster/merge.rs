@@ -1,5 +1,6 @@
 //! Joins shards into one batch, which is then like any other. The shards are only read.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use tokio::task::block_in_place;
@@ -8,12 +9,11 @@ use super::agreement;
 use crate::batch::{Access, Batch, is_done};
 use crate::error::{Error, Result, refuse};
 use crate::fs;
-use crate::plan::{Change, Plan};
+use crate::plan::{Amendment, Change, Plan};
 use crate::process::Interrupts;
-use crate::record::Evidence;
 use crate::store::{RunFolder, Store};
 use crate::text::{count, some_of};
-use crate::{console, grade, shell};
+use crate::{console, grade, shell, trial};
 
 pub struct Merged {
     pub batch: Batch,
@@ -33,7 +33,7 @@ pub fn merge(shards: &[Batch], out: Store, interrupts: &Interrupts) -> Result<Me
             refuse!("{shard} is still running; wait for it to finish, or stop it");
         }
     }
-    let earlier = out.plan()?.map(|_| Batch::open(out.clone(), Access::Write)).transpose()?;
+    let mut earlier = out.plan()?.map(|_| Batch::open(out.clone(), Access::Write)).transpose()?;
     if let Some(Batch { store, plan, .. }) = &earlier {
         let root = store.root().display();
         if plan.shard.is_some() {
@@ -44,6 +44,7 @@ pub fn merge(shards: &[Batch], out: Store, interrupts: &Interrupts) -> Result<Me
             );
         }
     }
+    earlier.iter_mut().for_each(|batch| batch.plan.raise_rounds(&shards[0].plan));
     agreement::vet(&earlier.iter().chain(shards).collect::<Vec<_>>())?;
     let mut batch = match earlier {
         Some(batch) => batch,
@@ -57,11 +58,19 @@ pub fn merge(shards: &[Batch], out: Store, interrupts: &Interrupts) -> Result<Me
     copied.map(|()| Merged { missing: missing(&batch, shards), batch })
 }
 
-/// The report must tell of a change that any shard had. Rounds are the same in all.
+/// The report must tell of a change that any shard had.
 fn take_history(plan: &mut Plan, shard: &Plan) {
-    for amendment in
-        shard.amendments.iter().filter(|amendment| !matches!(amendment.change, Change::Rounds { .. }))
-    {
+    // A shard that was idle, or began late, does not know that rounds were added once there were results.
+    let is_rounds = |amendment: &&Amendment| matches!(amendment.change, Change::Rounds { .. });
+    let age = |plan: &Plan| {
+        let late = plan.amendments.iter().filter(is_rounds).filter(|amendment| !amendment.before_results);
+        (Reverse(plan.first_rounds().iter().sum::<u32>()), late.count())
+    };
+    if age(shard) > age(plan) {
+        plan.amendments.retain(|amendment| !is_rounds(&amendment));
+        plan.amendments.extend(shard.amendments.iter().filter(is_rounds).cloned());
+    }
+    for amendment in shard.amendments.iter().filter(|amendment| !is_rounds(amendment)) {
         let told = (amendment.before_results, amendment.change.to_string());
         if !plan.amendments.iter().any(|own| (own.before_results, own.change.to_string()) == told) {
             plan.amendments.push(amendment.clone());
@@ -79,6 +88,17 @@ fn copy(Batch { store: shard, plan, .. }: &Batch, out: &Store, interrupts: &Inte
         fs::copy_tree(from.path(), copy.path(), fs::copy_file)?;
         to.absorb(&copy, &scratch)
     };
+    // A run that was under way when its shard died was paid for too.
+    let take_attempts = |from: &RunFolder, to: &RunFolder, arm: Option<&str>, is_over: bool| {
+        let Some(attempt) = (!is_over).then(|| trial::remains(plan, from, arm)).flatten() else {
+            return to.adopt_attempts(from, &scratch);
+        };
+        let copy = RunFolder::staged_in(&scratch)?;
+        fs::copy_tree(from.path(), copy.path(), fs::copy_file)?;
+        copy.set_aside(&attempt)?;
+        to.adopt_attempts(&copy, &scratch)
+    };
+    vet_exports(shard, plan)?;
     out.copy_exports(plan, shard)?;
     for of in plan.possible_calibrations() {
         let (from, to) = (shard.calibration_run(of), out.calibration_run(of));
@@ -94,7 +114,9 @@ fn copy(Batch { store: shard, plan, .. }: &Batch, out: &Store, interrupts: &Inte
             }
             _ => {}
         }
-        to.adopt_attempts(&from, &scratch)?;
+        if shard.holds(from.path()) {
+            take_attempts(&from, &to, of, shard.calibration(of).exists())?;
+        }
     }
     let mut damaged = Vec::new();
     for id in plan.schedule() {
@@ -103,17 +125,20 @@ fn copy(Batch { store: shard, plan, .. }: &Batch, out: &Store, interrupts: &Inte
             return Err(Error::Interrupted);
         } else if !shard.holds(from.path()) {
             continue;
-        } else if is_done(&to) || !is_done(&from) {
-            to.adopt_attempts(&from, &scratch)?;
-            continue;
         }
-        take(&from, &to)?;
-        let is_whole = |evidence: Evidence| {
-            let trace =
-                grade::replay(&to.stream(), plan, plan.agent_of(Some(&id.arm)), &evidence.start.watch);
-            grade::intact(&evidence, &trace, &to.world()).is_ok()
+        let is_whole = |folder: &RunFolder| {
+            folder.read_evidence().ok().flatten().is_some_and(|evidence| {
+                let agent = plan.agent_of(Some(&id.arm));
+                let trace = grade::replay(&folder.stream(), plan, agent, &evidence.start.watch);
+                grade::intact(&evidence, &trace, &folder.world()).is_ok()
+            })
         };
-        damaged.extend((!to.read_evidence().ok().flatten().is_some_and(is_whole)).then(|| id.to_string()));
+        if !is_done(&from) || is_done(&to) && (is_whole(&to) || !is_whole(&from)) {
+            take_attempts(&from, &to, Some(&id.arm), is_done(&from))?;
+        } else {
+            take(&from, &to)?;
+            damaged.extend((!is_whole(&to)).then(|| id.to_string()));
+        }
     }
     if !damaged.is_empty() {
         console::warn(format_args!(
@@ -121,6 +146,18 @@ fn copy(Batch { store: shard, plan, .. }: &Batch, out: &Store, interrupts: &Inte
             shard.root().display(),
             count(damaged.len(), "trial"),
             some_of(&damaged)
+        ));
+    }
+    Ok(())
+}
+
+/// The batch keeps one copy of each export, so its own report cannot tell of this.
+pub(super) fn vet_exports(shard: &Store, plan: &Plan) -> Result<()> {
+    for (arm, paths) in shard.verify_exports(plan, false)?.changed {
+        console::warn(format_args!(
+            "the export of {arm} has changed in {} ({}), so its trials there may have had other files",
+            shard.root().display(),
+            some_of(&paths)
         ));
     }
     Ok(())

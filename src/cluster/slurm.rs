@@ -32,6 +32,19 @@ pub fn vet() -> Result<()> {
     }
 }
 
+/// Refuses what would give a job that could not start, or be followed.
+pub fn vet_submission(batch: &Path) -> Result<()> {
+    if batch.to_string_lossy().contains(['%', '\\']) {
+        refuse!(
+            "Slurm reads % and \\ in a path as a pattern, and {} has one; use another --out",
+            batch.display()
+        );
+    } else if std::env::var_os("SBATCH_CLUSTERS").is_some_and(|clusters| !clusters.is_empty()) {
+        refuse!("SBATCH_CLUSTERS would send the job where squeue does not look; unset it");
+    }
+    vet()
+}
+
 /// Not through our supervisor, whose limits Slurm would pass on to the job. The error is what went wrong.
 async fn call(command: &mut Command) -> Result<String, String> {
     // These could make it wait, or hide a job.
@@ -78,17 +91,21 @@ pub struct Queue {
     pub live_ids: BTreeSet<String>,
     /// In lower case, by the shard's number.
     pub states: BTreeMap<u32, String>,
+    /// Why some wait.
+    pub reasons: BTreeSet<String>,
 }
 
 pub async fn queue(name: &str) -> Result<Queue, String> {
-    let options = ["--noheader", "--all", "--array", "--states=all", "--format=%F %K %T"];
+    let options = ["--noheader", "--all", "--array", "--states=all", "--format=%F %K %T %r"];
     let said = call(Command::new("squeue").args(options).arg(format!("--name={name}"))).await?;
     let mut queue = Queue::default();
     for line in said.lines().filter(|line| !line.trim().is_empty()) {
-        let [id, number, state] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+        let [id, number, state, ref reason @ ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
             return Err(format!("it printed `{}`", one_line(line, 100)));
         };
         queue.live_ids.extend((!ENDED.contains(&state)).then(|| id.to_owned()));
+        let is_told = state == "PENDING" && !matches!(reason, [] | ["None"]);
+        queue.reasons.extend(is_told.then(|| one_line(&reason.join(" "), 100)));
         queue.states.extend(number.parse().ok().map(|number| (number, state.to_lowercase())));
     }
     Ok(queue)

@@ -33,7 +33,7 @@ pub use self::variant::read as variants;
 use crate::console;
 use crate::decision::Score;
 use crate::error::Result;
-use crate::search::{Crew, Pause, Search};
+use crate::search::{Crew, Pause, Search, Step};
 use crate::task::Split;
 use crate::text::count;
 
@@ -43,24 +43,28 @@ pub const DEFAULT_PROPOSALS: usize = 6;
 type Tried = Result<Vec<Score>, Pause>;
 
 impl Search<Optimization> {
-    /// How many more trials the caps have room for, at the mean cost so far. Each keeps back what the whole final batch
-    /// would take, or half of itself if that is less.
-    fn spare_trials(&self) -> usize {
-        let trials = |step: &crate::search::Step<Optimization>| match &step.asked {
+    /// How many more trials the caps have room for, at the mean cost so far, and the flag of the nearest. Each keeps back
+    /// what the whole final batch would take, or half of itself if that is less.
+    fn room(&self) -> Option<(usize, &'static str)> {
+        let trials = |step: &Step<Optimization>| match &step.asked {
             Move::Try { cases, .. } => cases.len(),
             _ => 1,
         };
         let (spent, so_far) = (self.spent(), self.steps().iter().map(trials).sum::<usize>().max(1) as f64);
-        let room = |(cap, used): (Option<f64>, f64)| {
+        let room = |(cap, used, flag): (Option<f64>, f64, _)| {
             let (cap, each) = (cap?, Some(used / so_far).filter(|each| *each > 0.0)?);
-            Some(((cap - used - (self.final_trials() as f64 * each).min(cap / 2.0)) / each) as usize)
+            Some((((cap - used - (self.final_trials() as f64 * each).min(cap / 2.0)) / each) as usize, flag))
         };
         let caps = [
-            (self.terms.max_runs.map(|runs| runs as f64), spent.runs as f64),
-            (self.cap(), spent.counted_usd),
-            (Some(self.terms.plan.judge_cap()), spent.judge_usd),
+            (self.terms.max_runs.map(|runs| runs as f64), spent.runs as f64, "--max-runs N"),
+            (self.cap(), spent.counted_usd, "--max-total-usd DOLLARS"),
+            (Some(self.terms.plan.judge_cap()), spent.judge_usd, "--max-judge-usd DOLLARS"),
         ];
-        caps.into_iter().filter_map(room).min().unwrap_or(usize::MAX)
+        caps.into_iter().filter_map(room).min()
+    }
+
+    fn spare_trials(&self) -> usize {
+        self.room().map_or(usize::MAX, |(trials, _)| trials)
     }
 
     /// Why there is no champion, if the search has ended with none.
@@ -117,14 +121,8 @@ impl Search<Optimization> {
     }
 
     fn out_of_budget(&self) -> Pause {
-        let why =
-            "the budget has no room for another proposal beside a final batch; raise the cap that is nearest";
-        let cap = if self.terms.max_runs.is_some() {
-            "--max-total-usd DOLLARS --max-runs N"
-        } else {
-            "--max-total-usd DOLLARS"
-        };
-        Pause { cap: Some(cap), ..Pause::because(why) }
+        let why = "the budget has no room for another proposal beside a final batch; raise it";
+        Pause { cap: self.room().map(|(_, flag)| flag), ..Pause::because(why) }
     }
 
     fn describe(&self, next: &Move) -> String {

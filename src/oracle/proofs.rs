@@ -60,10 +60,13 @@ impl Proofs {
         sha256(json!([self.conditions, cwd, setup, checks, oracle, staging]).to_string())
     }
 
+    /// Never, for a task that says that its setup can differ from one run to the next.
     pub fn has(&self, task: &Task) -> bool {
         let key = self.key(task);
         let file = self.folder.join(&key);
-        is_fresh(&file) && matches!(fs::find(&file), Ok(Found::Whole(Proof { key: found })) if found == key)
+        task.staging.reuse_world != Some(false)
+            && is_fresh(&file)
+            && matches!(fs::find(&file), Ok(Found::Whole(Proof { key: found })) if found == key)
     }
 
     /// Takes whether each task passed. It is only a cache, so a failure to write it is no error.

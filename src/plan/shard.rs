@@ -93,12 +93,21 @@ impl Plan {
         }
     }
 
-    /// How much of all the work is this batch's.
+    /// How much of a cap is this batch's. Unless its trials were chosen, that is an equal part: one that went by its
+    /// trials would shrink as rounds are added, perhaps after it was spent.
     fn share(&self) -> f64 {
-        let Some(shard) = &self.shard else { return 1.0 };
-        let all = || self.tasks.iter().map(|task| self.rounds_of(task) as usize * self.arms.len()).sum();
-        self.planned().count() as f64
-            / shard.given.as_ref().map_or_else(all, |given| given.out_of).max(1) as f64
+        match &self.shard {
+            None => 1.0,
+            Some(Shard { given: Some(given), .. }) => given.trials.len() as f64 / given.out_of.max(1) as f64,
+            Some(shard) => 1.0 / f64::from(shard.of.max(1)),
+        }
+    }
+
+    /// How many rounds of each task are this batch's to run.
+    pub fn own_rounds(&self) -> Vec<u32> {
+        let mut rounds = vec![0; self.tasks.len()];
+        self.planned().filter(|place| place.arm == 0).for_each(|place| rounds[place.task] += 1);
+        rounds
     }
 
     /// What this batch may have spent and still start a run.
@@ -115,9 +124,9 @@ impl Plan {
         self.share() * self.judge.clone().unwrap_or_default().max_usd
     }
 
-    /// The least `--max-total-usd` that leaves this shard any part of it.
+    /// The least `--max-total-usd` that leaves this shard a run's budget, once it has set one aside.
     pub fn least_total_usd(&self) -> f64 {
-        self.agent.max_budget_usd * (1.0 / self.share() - 1.0)
+        self.agent.max_budget_usd * (2.0 / self.share() - 1.0)
     }
 }
 

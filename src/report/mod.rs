@@ -100,10 +100,11 @@ impl Results {
                 usd(spend.each_stopped(self.plan.agent.max_budget_usd))
             ),
         };
+        let of_all = if self.plan.shard.is_some() { " for all the shards" } else { "" };
         let cap = self
             .plan
             .max_total_usd
-            .map(|cap| format!(" The cap is {}{uncounted}.", usd(cap)))
+            .map(|cap| format!(" The cap{of_all} is {}{uncounted}.", usd(cap)))
             .unwrap_or_default();
         let judge = spend.judge.map(|judge| {
             let cost = match judge.unknown_calls {

@@ -113,7 +113,7 @@ impl RunFolder {
         Ok(())
     }
 
-    /// Moves `other` here, in the place of a folder that has nothing but attempts. It keeps those. After a crash at
+    /// Moves `other` here, in the place of all but this folder's attempts. After a crash at
     /// any step, this can be done again.
     pub fn absorb(&self, other: &RunFolder, scratch: &Path) -> Result<()> {
         other.adopt_attempts(self, scratch)?;

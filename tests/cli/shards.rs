@@ -149,7 +149,11 @@ fn what_is_no_shard_or_no_place_for_a_merge_is_refused() {
     for part in ["0/2", "3/2", "2", "1/1001", "a/b"] {
         shard(&lab, part, "x", "").exits(2).says("expected K/N");
     }
-    lab.run("run --slurm --sbatch=--array=1-2").exits(2).says("could not follow");
+    for option in ["--array=1-2", "--cluster=other"] {
+        lab.run(&format!("run --slurm --sbatch={option}")).exits(2).says("could not follow");
+    }
+    lab.run("run --slurm --out ../a%j").exits(2).says("as a pattern");
+    lab.command("run --slurm --out ../b").env("SBATCH_CLUSTERS", "other").finish().exits(2).says("unset it");
 }
 
 #[test]
@@ -167,7 +171,7 @@ fn the_cap_holds_across_shards() {
     });
     let total: i64 = each.sum();
     assert!((300..=430).contains(&total), "{total}");
-    shard(&lab, "1/20", "x", &format!("{flags} --max-total-usd 0.4")).exits(2).says("raise it above $0.57");
+    shard(&lab, "1/20", "x", &format!("{flags} --max-total-usd 0.4")).exits(2).says("raise it to $1.17");
 }
 
 #[test]
@@ -185,6 +189,42 @@ fn a_shard_that_was_harmed_on_the_way_is_said_to_be() {
     shard(&lab, "1/1", "s", "").exits(0);
     lab.sh("rmdir ../s/runs/a/base/1/world/app");
     merge(&lab, "all", &["s"]).exits(0).says("1 trial whose files have changed since they ran (a/base/1)");
+    lab.sh("mkdir ../s/runs/a/base/1/world/app; echo x >> ../s/arms/base/README.md");
+    merge(&lab, "all", &["s"]).exits(0).says("the export of base has changed in");
+    assert!(lab.path("all/runs/a/base/1/world/app").exists());
+}
+
+#[test]
+fn rounds_can_be_added_whichever_shards_were_idle_or_lost() {
+    let lab = Lab::with_prompt("fake: run touch done");
+    let play = |number: u32, samples: u32| {
+        shard(&lab, &format!("{number}/3"), &format!("s{number}"), &format!("--samples {samples}"))
+    };
+    (1..=3).for_each(|number| _ = play(number, 2).exits(0));
+    merge(&lab, "all", &["s1", "s2", "s3"]).exits(0);
+    lab.sh("rm -r ../s1");
+    (1..=3).for_each(|number| _ = play(number, 6).exits(0));
+    merge(&lab, "all", &["s2", "s3"]).exits(3).says("shard 1/3 is missing, with 2 trials");
+    merge(&lab, "new", &["s1", "s2", "s3"]).exits(0);
+    for out in ["all", "new"] {
+        let amendments = lab.json(&format!("{out}/plan.json"))["amendments"].clone();
+        let told = ["from", "to", "before_results"].map(|key| &amendments[0][key]);
+        assert_eq!(json!([told, amendments[1]]), json!([[2, 6, false], null]));
+    }
+}
+
+#[test]
+fn the_runs_that_a_killed_shard_had_under_way_are_paid_for_once() {
+    let lab = Lab::with_prompt("fake: run true");
+    lab.agent("((n != 2)) || also hang");
+    let runner = lab.command("run --samples 2 --shard 1/1 --jobs 1").spawn().unwrap();
+    wait_until("the second trial hangs", || lab.path("pids").exists());
+    signal(&runner, nix::sys::signal::Signal::SIGKILL);
+    runner.finish();
+    let unknown = |code| merge(&lab, "all", &["out"]).exits(code).json()["spend"]["unknown_runs"].clone();
+    assert_eq!([unknown(3), unknown(3)], [1, 1]);
+    lab.bare("run --resume ../out").finish().exits(0);
+    assert_eq!(unknown(0), 1);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::support::*;
 use crate::{Site, WAYS};
 
 /// Differs in every run of a setup, so trials that have the same were copied.
-const MARK: &str = "date +%s%N > ~/mark";
+const MARK: &str = "touch ~/mark; stat -c '%y %i' ~/mark > ~/mark";
 const TANGLED: &str = r#"
 export GIT_AUTHOR_DATE=2026-01-01T00:00Z GIT_COMMITTER_DATE=2026-01-01T00:00Z
 git init -q --bare origin.git
@@ -94,6 +94,9 @@ fn a_setup_runs_again_wherever_a_copy_could_differ() {
         ),
         ("path-in-an-archive", "pwd | gzip > a", [true, false]),
         ("random", "echo $RANDOM > a", [false, false]),
+        ("clock", "echo $(date +%s) > a", [false, false]),
+        ("digest-of-the-path", "pwd | md5sum > a", [false, false]),
+        ("holes", "truncate -s 10M a", [false, false]),
         ("fifo", "mkfifo a", [false, false]),
         ("unreadable", "touch a; chmod 0 a", [false, false]),
         (
@@ -110,12 +113,43 @@ fn a_setup_runs_again_wherever_a_copy_could_differ() {
         let mut insisted = with_setup("insisted", "mkdir app; echo $RANDOM > a", "");
         insisted["reuse_world"] = true.into();
         site.add(&insisted);
+        let scripted = json!({
+            "prompt": "fake: run cp ~/mark ../mark", "checks": {"file": "a"},
+            "files": {"gen.sh": "echo $RANDOM > a"}, "setup": [MARK, "bash gen.sh"],
+        });
+        site.write("tasks/scripted.yaml", scripted.to_string());
         site.run("--fixed --arms off --samples 2").exits(0);
         for (id, _, copied) in cases {
             assert_eq!(was_copied(&site, id), copied[usize::from(site.way.rung == "landlock")], "{id}");
         }
-        assert!(was_copied(&site, "insisted"));
+        assert!(was_copied(&site, "insisted") && !was_copied(&site, "scripted"));
     }
+}
+
+#[test]
+fn a_world_that_was_tampered_with_is_not_copied() {
+    let site = Site::new(WAYS[1]);
+    let wait = "until [[ $(cat ../gate/open) ]]; do sleep 0.05; done";
+    let wait = wait.replace("../gate", &site.path("gate").to_string_lossy());
+    site.write("gate/open", "");
+    site.add(&with_setup("t", "mkdir app; echo kept > notes", &format!("fake: run {wait}")));
+    let runner =
+        site.command("--fixed --arms off --samples 3 --jobs 1 --allow-read ../gate").spawn().unwrap();
+    wait_until("a trial is under way", || site.path("out/runs/t/off/1/stream.jsonl").exists());
+    site.sh("find ../out/live -name notes -exec sed -i s/kept/lost/ {} +; echo 1 > ../gate/open");
+    runner.finish().exits(0);
+    assert_eq!(left(&site, "t", 3, "notes"), "kept\n");
+}
+
+#[test]
+fn a_proof_in_one_sandbox_says_nothing_of_another() {
+    let site = Site::new(WAYS[3]);
+    let mut task = task("t", "p");
+    // Only bubblewrap gives it a table of processes of its own.
+    task["oracle"]["good"] = json!(["(($$ < 100)) || touch done"]);
+    site.add(&task);
+    site.run("check").exits(0);
+    site.run("check --sandbox auto").exits(1);
 }
 
 #[test]

@@ -140,6 +140,7 @@ fn a_lost_terminal_leaves_the_job_and_any_resume_follows_it() {
         assert_eq!(runner.finish().stderr.contains("to follow it again"), loss == Signal::SIGHUP);
         assert_eq!(live(&lab).len(), 2);
         lab.bare("batches").finish().exits(0).prints("running");
+        with_slurm(lab.bare("run --resume --target t")).finish().exits(2).says("after seeing results");
         // With no --slurm and no key, and yet nothing runs here.
         let again = with_slurm(lab.bare("run --sandbox auto --resume"))
             .env_remove("ANTHROPIC_API_KEY")
@@ -164,6 +165,15 @@ fn the_cap_holds_across_shards_and_a_higher_one_goes_on() {
     let analysis = run(&lab, &format!("{flags} --max-total-usd 5")).finish().exits(0).json();
     // Each trial and the calibration were paid for once.
     assert!((analysis["spend"]["usd"].as_f64().unwrap() - (0.02 + 16.0 * 0.029)).abs() < 1e-9);
+}
+
+#[test]
+fn runs_that_are_enough_for_all_are_enough_for_each_shard() {
+    let lab = cluster_lab();
+    lab.add(&task("t", "fake: run touch done"));
+    let judge = "--judge-url http://127.0.0.1:9/v1 --judge-key-env pasted-key";
+    run(&lab, &format!("--slurm 4 --samples 5 --max-runs 11 {judge}")).finish().exits(0);
+    assert!(!lab.read("out/slurm/job.sh").contains("pasted-key"));
 }
 
 #[test]

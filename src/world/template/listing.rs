@@ -48,6 +48,11 @@ pub fn is_git_folder(folder: &Path) -> bool {
     folder.join("HEAD").is_file() && ["objects", "commondir"].iter().any(|name| folder.join(name).exists())
 }
 
+/// A copy would fill them.
+fn has_holes(meta: &Metadata) -> bool {
+    meta.len() > 64 << 10 && meta.blocks() * 512 < meta.len() / 16
+}
+
 /// A copy would lack them.
 fn has_attributes(#[cfg_attr(not(target_os = "linux"), expect(unused_variables))] path: &Path) -> bool {
     #[cfg(target_os = "linux")]
@@ -76,7 +81,7 @@ impl Listing {
                 What::Link(path.read_link().ok()?.as_os_str().as_bytes().to_owned())
             } else if meta.is_dir() && meta.mode() & 0o500 == 0o500 {
                 What::Folder
-            } else if !meta.is_file() || meta.mode() & 0o7400 != 0o400 {
+            } else if !meta.is_file() || meta.mode() & 0o7400 != 0o400 || has_holes(&meta) {
                 return None;
             } else if let Some(first) = first_names.get(&meta.ino()) {
                 What::SameAs(PathBuf::clone(first))
@@ -94,6 +99,15 @@ impl Listing {
         }
         let tops = listing.items.iter().filter(|item| item.is_top() && matches!(item.what, What::Folder));
         (tops.count() == WRITABLE.len()).then_some(listing)
+    }
+
+    /// Whether nothing has touched the files that a copy would read.
+    pub fn is_still_in(&self, root: &Path) -> bool {
+        self.items.iter().filter(|item| matches!(item.what, What::File)).all(|item| {
+            root.join(&item.name)
+                .symlink_metadata()
+                .is_ok_and(|now| Identity::of(&now) == Identity::of(&item.meta))
+        })
     }
 
     /// Fills the new workspace `to`. Gives the files whose content is not what it is in `from`.

@@ -18,15 +18,20 @@ pub use self::paths::SearchObjects;
 use super::{Host, Snapshot, Workspace};
 use crate::error::{Error, Result};
 use crate::id::sha256;
-use crate::task::Task;
+use crate::task::{Content, Fixture, Task};
 
 /// Of all the templates together, which take at most a tenth of the free disk too.
 const MAX_BYTES: u64 = 2 << 30;
 
-/// Signs that a setup differs from one run to the next, or changes something beyond its world.
+/// Signs that a setup differs from one run to the next, hides its path in a digest, or changes something beyond its world.
 static UNSTEADY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i-u)random|uuid|\b(rand|shuf|curl|wget|nc|psql|mysql|mongosh|redis-cli|docker|kubectl)\b|/dev/tcp/")
-        .expect("a valid constant")
+    let signs = [
+        r"random|uuid|\b(rand|shuf|mktemp)\b|sort +-(?-i:R)|import secrets",
+        r"(^|[\s(`;|&])date\b|\$\{?EPOCH|time\.time|\.now\(",
+        r"\b(md5(sum)?|sha\d*sum|cksum|base64|hashlib)\b",
+        r"\b(curl|wget|nc|psql|mysql|mongosh|redis-cli|docker|kubectl)\b|/dev/tcp/",
+    ];
+    Regex::new(&format!("(?i-u){}", signs.join("|"))).expect("a valid constant")
 });
 
 struct Template {
@@ -70,7 +75,15 @@ impl Templates {
 
 /// With no sandbox, nothing shows that a setup's effects stay in its workspace.
 fn may_reuse(task: &Task, host: &Host) -> bool {
-    let is_steady = || !task.setup.iter().any(|line| UNSTEADY.is_match(line));
+    let is_named = |file: &&Fixture| {
+        let name = file.path.rsplit('/').next().unwrap_or_default();
+        task.setup.iter().any(|line| line.contains(name))
+    };
+    let scripts = task.staging.files.iter().filter(is_named).filter_map(|file| match &file.content {
+        Content::Text(text) => Some(text),
+        Content::Hex(_) => None,
+    });
+    let is_steady = || !task.setup.iter().chain(scripts).any(|text| UNSTEADY.is_match(text));
     host.sandbox.hides_anything() && task.staging.reuse_world.unwrap_or_else(is_steady)
 }
 
@@ -85,8 +98,10 @@ impl Workspace {
         // A failure is not remembered, so that a retry is one.
         let build = async || self.make_template(task).await.map_err(Err)?.map_err(Ok);
         match slot.get_or_try_init(build).await {
-            Ok(Some(template)) => block_in_place(|| self.copy_of(template)).map(Ok),
-            Ok(None) => self.set_up(task).await,
+            Ok(Some(template)) if template.listing.is_still_in(template.workspace.root()) => {
+                block_in_place(|| self.copy_of(template)).map(Ok)
+            }
+            Ok(_) => self.set_up(task).await,
             Err(failure) => failure.map(Err),
         }
     }

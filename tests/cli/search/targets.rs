@@ -98,7 +98,8 @@ fn a_rubric_is_improved_against_labels_and_written_back_in_place() {
     let (before, asked) = (contents(&lab.path("batch")), judge.requests().len());
 
     run("--max-runs 2").exits(3);
-    let found = run("--max-runs 99 --json").exits(0).json();
+    run("--max-runs 99").exits(3).says("--max-judge-usd DOLLARS");
+    let found = run("--max-judge-usd 200 --max-total-usd 200 --json").exits(0).json();
     assert_eq!(each(&found, "state"), json!(["validated", "rejected", "rejected", "champion"]));
     assert_eq!(
         json!([found["promoted"], found["final"]["labels"]["agreement"], found["final"]["labels"]["p"]]),
