@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::text::{decode, one_line, without_lone_surrogates};
+use crate::text::{decode_file, one_line, without_lone_surrogates};
 
 pub const MAX_BYTES: usize = 8 << 20;
 
@@ -18,8 +18,7 @@ pub fn parse(name: &str, bytes: &[u8]) -> Result<Value, String> {
     if bytes.len() > MAX_BYTES {
         return Err(format!("{name}: the file can be 8 MiB at most; split it"));
     }
-    let text =
-        decode(bytes).map_err(|line| format!("{name}:{line}: not UTF-8 or UTF-16; save it as UTF-8"))?;
+    let text = decode_file(name, bytes)?;
     if name.to_ascii_lowercase().ends_with(".json") {
         serde_json::from_str(&without_lone_surrogates(&text))
             .map_err(|error| format!("{name}: not valid JSON: {error}"))

@@ -5,6 +5,11 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+/// As [`decode`], with an error for the user.
+pub fn decode_file(name: impl std::fmt::Display, bytes: &[u8]) -> Result<String, String> {
+    decode(bytes).map_err(|line| format!("{name}:{line}: not UTF-8 or UTF-16; save it as UTF-8"))
+}
+
 /// Decodes a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark.
 /// The error is the line of the first bad byte.
 pub fn decode(bytes: &[u8]) -> Result<String, usize> {

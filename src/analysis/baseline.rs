@@ -13,7 +13,7 @@ use crate::decision::Score;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::fs::{self, Stored};
 use crate::plan::Shard;
-use crate::text::decode;
+use crate::text::decode_file;
 
 const MAX_BYTES: u64 = 64 << 20;
 /// Far above what a batch can have.
@@ -83,8 +83,7 @@ impl Baseline {
     }
 
     fn parse(name: &str, bytes: &[u8]) -> Result<Baseline> {
-        let text =
-            decode(bytes).or_else(|line| refuse!("{name}:{line}: not UTF-8 or UTF-16; save it as UTF-8"))?;
+        let text = decode_file(name, bytes).map_err(Error::Input)?;
         let top: BTreeMap<String, Value> = typed(name, &text)?;
         if top.contains_key("harnessSuccessRate") {
             let rates: ShipRates = typed(name, &text)?;

@@ -114,7 +114,10 @@ impl Posterior {
         let chances = self.chances();
         let from = |first: usize| {
             let mut sum = 0.0;
-            let last = (first..chances.len()).find(|&last| (sum += chances[last], sum >= SURE).1)?;
+            let last = (first..chances.len()).find(|&last| {
+                sum += chances[last];
+                sum >= SURE
+            })?;
             Some((first..=last, sum))
         };
         let width = |range: &std::ops::RangeInclusive<usize>| range.end() - range.start();
@@ -144,7 +147,10 @@ impl Posterior {
             entropy(mixed(good, bad)) - mixed(entropy(good), entropy(bad))
         };
         let best = |is_bad: f64| tasks.clone().map(|task| worth(is_bad, task)).fold(0.0, f64::max);
-        let are_bad = chances.iter().scan(0.0, |sum, chance| Some((*sum += chance, *sum).1));
+        let are_bad = chances.iter().scan(0.0, |sum, chance| {
+            *sum += chance;
+            Some(*sum)
+        });
         let inner = are_bad.enumerate().take(chances.len() - 1).skip(1);
         let (version, is_bad) = inner.max_by(|a, b| best(a.1).total_cmp(&best(b.1)))?;
         let mut chosen: Vec<usize> =

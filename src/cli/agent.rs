@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::args::Flags;
+use super::flags::Flags;
 use crate::driver::{Agent, Kind};
 use crate::error::{Result, refuse};
 use crate::fs;
@@ -23,7 +23,7 @@ pub fn wanted(flags: &Flags) -> Result<Agent> {
     let Some(model) = flags.model.as_deref().or(kind.default_model) else {
         refuse!("{} has no default model; name one with --model", kind.title);
     };
-    let command = flags.agent_command.as_deref().map(|text| command(text, Path::new("."))).transpose()?;
+    let command = command(flags)?;
     if command.is_none() && kind.program.is_none() {
         refuse!("--agent {} needs a program to run; {}", kind.name, kind.how_to_install);
     }
@@ -35,8 +35,12 @@ pub fn wanted(flags: &Flags) -> Result<Agent> {
     })
 }
 
+pub fn command(flags: &Flags) -> Result<Option<Vec<String>>> {
+    flags.agent_command.as_deref().map(|text| words(text, Path::new("."))).transpose()
+}
+
 /// The words of `--agent-command`. The agent starts elsewhere, so each that names a file from `folder` is made absolute.
-pub fn command(text: &str, folder: &Path) -> Result<Vec<String>> {
+pub fn words(text: &str, folder: &Path) -> Result<Vec<String>> {
     let words = if folder.join(text).is_file() { Some(vec![text.to_owned()]) } else { shlex::split(text) };
     let Some(words) = words.filter(|words| !words.is_empty()) else {
         refuse!(
@@ -61,6 +65,6 @@ pub fn command(text: &str, folder: &Path) -> Result<Vec<String>> {
 
 /// A resumed batch's agent, with what the flags may change in it.
 pub fn resumed(flags: &Flags, frozen: &Agent) -> Result<Agent> {
-    let command = flags.agent_command.as_deref().map(|text| command(text, Path::new("."))).transpose()?;
+    let command = command(flags)?;
     Ok(Agent { command: command.unwrap_or(frozen.command.clone()), price: flags.price, ..frozen.clone() })
 }

@@ -19,7 +19,7 @@ pub use self::roster::vet_comparisons;
 use self::scope::{Fallback, Found, Scope};
 pub use self::tell::unloadable;
 use super::Form;
-use super::args::Flags;
+use super::flags::Flags;
 use crate::console;
 use crate::error::{Result, refuse};
 use crate::export::{Export, Withheld};

@@ -100,7 +100,7 @@ pub async fn run(flags: &BatchesFlags, interrupts: &Interrupts) -> Result<Exit> 
             idle.filter(|listed| listed.dependency_bytes > 0).map(|listed| Store::at(&listed.folder));
         return super::slim::run(slim, stores.collect::<Result<_>>()?, flags.json, interrupts).await;
     } else if flags.json {
-        console::result(&fs::to_json(&json!({ "format": 1, "batches": all }))?)?;
+        console::result(&fs::to_printed_json(&json!({ "batches": all }))?)?;
     } else if all.is_empty() {
         console::note("there is no batch yet; `pairtrial run` starts one");
     } else {
@@ -164,8 +164,7 @@ async fn prune(
         batches.iter().map(|(listed, why)| json!({ "folder": listed.folder, "why": why })).collect()
     };
     console::result(&match as_json {
-        true => fs::to_json(&json!({
-            "format": 1, "dry_run": flags.dry_run, "removed": doomed,
+        true => fs::to_printed_json(&json!({ "dry_run": flags.dry_run, "removed": doomed,
             "kept": reasons(&selection.spared), "failed": reasons(&failed),
         }))?,
         false if doomed.is_empty() => "no batch was removed".to_owned(),

@@ -4,14 +4,13 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
-use super::args::Flags;
 use super::arms::{self, Asked, Chosen, Ref};
 use super::dialect::Dialect;
+use super::flags::Flags;
 use super::search::{self, Preflight, Shown};
 use super::{Exit, Form, contain, design, resolve, suites};
 use crate::analysis::{Outlook, USUAL_GAIN};
 use crate::bisect::{Bisection, DEFAULT_MAX_RUNS, Finding, History, Outcome, rounds_for_ends};
-use crate::console;
 use crate::error::{Result, refuse};
 use crate::git::Repository;
 use crate::id::short;
@@ -21,7 +20,9 @@ use crate::report::Block;
 use crate::search::{Brief, Search};
 use crate::task::Sourced;
 use crate::text::{count, usd};
+use crate::{console, fs};
 
+const HEADING: &str = "What to compare";
 const ENDS: &str = "its ends are --good and --bad";
 
 pub const DIALECT: Dialect = Dialect {
@@ -61,24 +62,12 @@ pub const DIALECT: Dialect = Dialect {
 #[derive(Args)]
 pub struct BisectFlags {
     /// A ref at which the tasks went well
-    #[arg(
-        long,
-        value_name = "REF",
-        help_heading = "What to compare",
-        required_unless_present = "resume",
-        requires = "bad"
-    )]
-    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "REF", help_heading = HEADING, required_unless_present = "resume")]
+    #[arg(requires = "bad", value_parser = NonEmptyStringValueParser::new())]
     good: Option<String>,
     /// A later ref at which they go worse
-    #[arg(
-        long,
-        value_name = "REF",
-        help_heading = "What to compare",
-        required_unless_present = "resume",
-        requires = "good"
-    )]
-    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "REF", help_heading = HEADING, required_unless_present = "resume")]
+    #[arg(requires = "good", value_parser = NonEmptyStringValueParser::new())]
     bad: Option<String>,
     #[command(flatten)]
     pub flags: Flags,
@@ -187,7 +176,7 @@ fn forecast(search: &Search<Bisection>) -> (Vec<Block>, serde_json::Value) {
 
 pub async fn shown(search: &Search<Bisection>, interrupts: &Interrupts) -> Result<Shown> {
     let finding = Finding::of(search, history(search).ok().as_ref(), interrupts).await?;
-    let (blocks, json) = (finding.blocks(), search::json(&finding)?);
+    let (blocks, json) = (finding.blocks(), fs::to_printed_json(&finding)?);
     let exit = match finding.outcome {
         Outcome::Named => Exit::Done,
         Outcome::Incomplete => Exit::Incomplete,
@@ -211,8 +200,12 @@ pub async fn run(own: &BisectFlags, interrupts: Interrupts) -> Result<Exit> {
     let (history, (estimate, document)) = (history(&search)?, forecast(&search));
     search.terms.plan.warnings().into_iter().for_each(console::warn);
     if flags.dry_run {
-        return console::result(&if flags.json { search::json(&document)? } else { Block::text(&estimate) })
-            .map(|()| Exit::Done);
+        return console::result(&if flags.json {
+            fs::to_printed_json(&document)?
+        } else {
+            Block::text(&estimate)
+        })
+        .map(|()| Exit::Done);
     }
     let agents = search.terms.plan.clone();
     let mut crew =

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 
-use super::args::Flags;
+use super::flags::Flags;
 use super::{Exit, judge, read, resolve};
 use crate::batch::{Access, Batch};
 use crate::cluster::{self, Merged, Submission};

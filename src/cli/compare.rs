@@ -1,8 +1,11 @@
 //! `compare`.
 
 use std::path::Path;
+use std::path::PathBuf;
 
-use super::args::CompareFlags;
+use clap::Args;
+
+use super::values::tolerance;
 use super::{Exit, read, resolve};
 use crate::analysis::{Across, Baseline, Side, Triggers};
 use crate::batch::{Access, Batch};
@@ -10,6 +13,25 @@ use crate::error::{Error, Result, refuse};
 use crate::plan::Shard;
 use crate::process::Interrupts;
 use crate::{console, fs, report};
+
+#[derive(Args)]
+pub struct CompareFlags {
+    /// Before: a batch's folder, its analysis as a file, or a ship gate's expected-baseline.json
+    #[arg(value_name = "A")]
+    pub a: PathBuf,
+    /// After: a batch's folder, or its analysis as a file
+    #[arg(value_name = "B")]
+    pub b: PathBuf,
+    /// The arm to take from each [default: candidate, or else the arm of the headline, or the only one]
+    #[arg(long, value_name = "NAME")]
+    pub arm: Option<String>,
+    /// Fail if a pass rate falls by more than this share, such as 0.05 [default: fail if a loss is shown; 0.05 for a ship gate]
+    #[arg(long, visible_alias = "pass-rate-tolerance", value_name = "X", value_parser = tolerance)]
+    pub tolerance: Option<f64>,
+    /// Print one JSON document
+    #[arg(long)]
+    pub json: bool,
+}
 
 async fn side(path: &Path, interrupts: &Interrupts) -> Result<Side> {
     let holds = if path.is_dir() || path.ends_with("report.md") {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::args::Flags;
+use super::flags::Flags;
 use crate::error::Result;
 use crate::git::Repository;
 use crate::plan::Plan;

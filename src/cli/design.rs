@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Form;
-use super::args::Flags;
+use super::flags::Flags;
 use crate::analysis::Prospects;
 use crate::design::{Design, Gate, Stopping};
 use crate::error::{Result, refuse};

@@ -7,7 +7,7 @@ mod means;
 mod setup;
 
 use self::findings::{Findings, Topic};
-use super::args::Flags;
+use super::flags::Flags;
 use super::{Exit, Form};
 use crate::console;
 use crate::error::{Result, refuse};

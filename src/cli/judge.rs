@@ -3,7 +3,7 @@
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, value_parser};
 
-use super::args::Flags;
+use super::flags::Flags;
 use super::login::Consent;
 use super::{Form, agent, contain, login, resolve};
 use crate::batch::{Batch, Equipment};
@@ -45,22 +45,13 @@ pub struct JudgeFlags {
     #[arg(long, value_name = "S", help_heading = HEADING, value_parser = value_parser!(u32).range(1..=3600))]
     pub judge_timeout: Option<u32>,
     /// Dollars for the judge, after which the batch pauses [default: 20]
-    #[arg(long, value_name = "X", help_heading = HEADING, value_parser = cap)]
+    #[arg(long, value_name = "X", help_heading = HEADING, value_parser = super::values::positive)]
     pub max_judge_usd: Option<f64>,
 }
 
-fn dollars(text: &str) -> Option<f64> {
-    text.trim().parse().ok().filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)
-}
-
-fn cap(text: &str) -> Result<f64, &'static str> {
-    dollars(text).filter(|&usd| usd > 0.0).ok_or("expected a number above 0, such as 2.5")
-}
-
 fn price(text: &str) -> Result<Price, &'static str> {
-    let read =
-        |(input, output)| Some(Price { input: dollars(input)?, output: dollars(output)?, cached: None });
-    text.split_once(',').and_then(read).ok_or("expected two prices, such as 0.4,1.6, or 0,0 if it is free")
+    let price = text.parse().ok().filter(|price: &Price| price.cached.is_none());
+    price.ok_or("expected two prices, such as 0.4,1.6, or 0,0 if it is free")
 }
 
 impl JudgeFlags {

@@ -7,24 +7,28 @@ mod arms;
 mod ask;
 mod batches;
 mod bisect;
+mod check;
 mod cluster;
 mod compare;
 mod completions;
 mod config;
 mod contain;
+mod demo;
 mod design;
 mod dialect;
 mod doctor;
+mod flags;
 mod init;
 mod judge;
 mod login;
 mod manual;
-mod measure;
 mod optimize;
 mod output;
+mod plan;
 mod read;
 mod resolve;
 mod router;
+mod run;
 mod schema;
 mod search;
 mod show;
@@ -39,14 +43,16 @@ mod view;
 
 use std::process::ExitCode;
 
-use self::args::{BatchChoice, Cli, Command, Flags, Format};
-use self::read::Show;
+use self::args::{Cli, Command};
+use self::flags::Flags;
+use self::output::Format;
+use self::read::{BatchChoice, Show};
+use crate::console;
 use crate::error::{Error, Result, refuse};
 use crate::grade::GradeWorld;
 use crate::process::helper::{self, Service};
 use crate::process::{self, Interrupts, keeper};
 use crate::world::{AreIgnored, Recall, SearchObjects, TakeSnapshot};
-use crate::{console, demo};
 
 /// Scripts depend on these numbers.
 #[derive(Clone, Copy)]
@@ -107,7 +113,7 @@ fn hidden_command() -> Option<std::io::Result<()>> {
             Service::of::<AreIgnored>(),
             Service::of::<GradeWorld>(),
         ]),
-        demo::AGENT_COMMAND => demo::agent(),
+        crate::demo::AGENT_COMMAND => crate::demo::agent(),
         _ => return None,
     })
 }
@@ -141,7 +147,7 @@ async fn execute(cli: Cli, interrupts: Interrupts) -> Result<Exit> {
         Some(Command::Tasks(flags)) => tasks::run(flags),
         Some(Command::Schema(flags)) => schema::run(flags),
         Some(Command::Annotate(flags)) => annotate::run(flags),
-        Some(Command::Demo(flags)) => measure::demo(flags, interrupts).await,
+        Some(Command::Demo(flags)) => demo::run(flags, interrupts).await,
         Some(Command::Init(flags)) => init::run(flags),
         Some(Command::Doctor(flags)) => doctor::run(flags, interrupts).await,
         Some(Command::Skills(flags)) => skills::run(flags),
@@ -188,9 +194,9 @@ async fn with_flags(flags: &Flags, form: Form, usual: Mode, interrupts: Interrup
     };
     let show = if flags.json { Show::Report(Format::Json) } else { Show::Path };
     match mode {
-        Mode::Run => measure::run(flags, form, interrupts).await,
-        Mode::Plan => measure::plan(flags, form, interrupts).await,
-        Mode::Check => measure::check(flags, form, interrupts).await,
+        Mode::Run => run::run(flags, form, interrupts).await,
+        Mode::Plan => plan::run(flags, form, interrupts).await,
+        Mode::Check => check::run(flags, form, interrupts).await,
         Mode::ReportOnly => read::report_only(store()?, show, &interrupts).await,
         Mode::Regrade => read::regrade(store()?, flags, show, &interrupts).await,
     }

@@ -8,8 +8,8 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum, value_parser};
 use serde_json::json;
 
-use super::args::Flags;
 use super::dialect::Dialect;
+use super::flags::Flags;
 use super::search::{self, Preflight, Shown};
 use super::{Exit, judge, read, resolve};
 use crate::batch::{Access, Batch};
@@ -21,7 +21,7 @@ use crate::report::Block;
 use crate::search::{Brief, Search};
 use crate::store::{State, Store};
 use crate::text::inert;
-use crate::{console, shell};
+use crate::{console, fs, shell};
 
 const HEADING: &str = "The search";
 const ARMS: &str = "it starts from the working tree, and makes its own arms";
@@ -61,18 +61,15 @@ pub const DIALECT: Dialect = Dialect {
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum What {
-    /// A skill's instructions, against its tasks
     #[default]
     Body,
-    /// A skill's description, against its trigger queries
     Description,
-    /// The sentences that the judge is asked, against labels from `annotate`
     Rubric,
 }
 
 #[derive(Args)]
 pub struct OptimizeFlags {
-    /// What to improve [default: body]
+    /// A skill's body, against its tasks; its description, against trigger queries; or the judge's rubric, against labels [default: body]
     #[arg(value_name = "WHAT", value_enum)]
     what: Option<What>,
     /// The skill [default: the only one, or the one that the tasks are about]
@@ -131,7 +128,12 @@ pub fn shown(search: &Search<Optimization>, finding: &Finding) -> Result<Shown> 
         None => Exit::Done,
     };
     let markdown = Block::markdown("pairtrial optimize", &finding.blocks(true));
-    Ok(Shown { text: Block::text(&finding.blocks(false)), markdown, json: search::json(finding)?, exit })
+    Ok(Shown {
+        text: Block::text(&finding.blocks(false)),
+        markdown,
+        json: fs::to_printed_json(finding)?,
+        exit,
+    })
 }
 
 /// The plan of the search, with an arm for the proposer if there is one.
@@ -163,7 +165,8 @@ pub async fn run(own: &OptimizeFlags, interrupts: Interrupts) -> Result<Exit> {
     let forecast = Forecast::of(&search, &resolve::earlier(&search.terms.plan, None))?;
     forecast.warnings.iter().chain(&search.terms.plan.agent_warnings()).for_each(console::warn);
     if flags.dry_run {
-        let shown = if flags.json { search::json(&forecast)? } else { Block::text(&forecast.blocks()) };
+        let shown =
+            if flags.json { fs::to_printed_json(&forecast)? } else { Block::text(&forecast.blocks()) };
         return console::result(&shown).map(|()| Exit::Done);
     }
     let (agents, preflight) =
@@ -205,7 +208,7 @@ pub async fn apply(flags: &ApplyFlags, interrupts: &Interrupts) -> Result<Exit> 
     finding.warnings.iter().for_each(console::warn);
     let names: Vec<_> = applied.files.iter().map(|file| file.display().to_string()).collect();
     console::result(&match (flags.json, names.is_empty(), flags.dry_run) {
-        (true, ..) => search::json(
+        (true, ..) => fs::to_printed_json(
             &json!({ "dry_run": flags.dry_run, "champion": finding.champion, "files": names, "diff": applied.diff }),
         )?,
         (_, true, _) => "the champion is already in place; nothing was written".to_owned(),

@@ -3,12 +3,24 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::args::Format;
+use clap::ValueEnum;
+
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::export::{is_report, may_be_report};
 use crate::git::Repository;
 use crate::plan::Plan;
 use crate::{console, fs};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Markdown,
+    Html,
+    Json,
+    Csv,
+    Junit,
+    Github,
+}
 
 /// The format that a file's name asks for.
 pub fn implied(file: Option<&Path>) -> Format {

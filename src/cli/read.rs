@@ -1,10 +1,13 @@
 //! `report` and `regrade`, which run no trial.
 
 use std::path::Path;
+use std::path::PathBuf;
 
+use clap::Args;
 use serde_json::Value;
 
-use super::args::{Flags, Format, ReportFlags};
+use super::flags::Flags;
+use super::output::Format;
 use super::output::{self, Output};
 use super::search::Shown;
 use super::{Exit, bisect, judge, optimize};
@@ -21,6 +24,54 @@ use crate::search::Search;
 use crate::store::{State, Store};
 use crate::text::count;
 use crate::{console, fs, shell};
+
+/// How `report` and `regrade` name their batch.
+#[derive(Args)]
+pub struct BatchChoice {
+    /// A batch's folder [default: this repository's latest]
+    #[arg(value_name = "BATCH")]
+    pub batch: Option<PathBuf>,
+    /// The same as BATCH
+    #[arg(long, value_name = "DIR", conflicts_with = "batch")]
+    pub out: Option<PathBuf>,
+    /// The repository whose latest batch to take [default: the enclosing one]
+    #[arg(long, value_name = "DIR")]
+    pub repo: Option<PathBuf>,
+    /// Print the analysis as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ReportFlags {
+    #[command(flatten)]
+    pub choice: BatchChoice,
+    /// How to render it [default: text, or what the name of --output implies]
+    #[arg(long, value_enum, conflicts_with = "json")]
+    pub format: Option<Format>,
+    /// Write to this new file, and not to stdout
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Replace the file if it exists
+    #[arg(long, requires = "output")]
+    pub force: bool,
+}
+
+#[derive(Args)]
+pub struct RegradeFlags {
+    #[command(flatten)]
+    pub choice: BatchChoice,
+    /// Where the corrected tasks are; may repeat [default: where the batch found them]
+    #[arg(long, visible_alias = "suite", value_name = "PATH")]
+    pub tasks_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    pub suites: super::suites::SuiteFlags,
+    #[command(flatten)]
+    pub judge: super::judge::JudgeFlags,
+    /// Let pairtrial.toml name the judge's address and key
+    #[arg(long)]
+    pub trust_config: bool,
+}
 
 /// What to put on stdout.
 #[derive(Clone, Copy)]

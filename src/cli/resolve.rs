@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::args::Flags;
 use super::arms::{self, Chosen};
+use super::flags::Flags;
 use super::{Form, agent, contain, design, suites};
 use crate::analysis::Earlier;
 use crate::batch::{Access, Batch};

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::args::{Flags, Format};
+use super::flags::Flags;
 use super::login::{self, Consent};
+use super::output::Format;
 use super::{Exit, Form, ask, contain, resolve};
 use crate::batch::Access;
 use crate::error::{Error, Result, refuse};
@@ -195,17 +195,6 @@ pub fn paused(ran: Result<Option<Pause>>) -> Result<Option<Pause>> {
         Err(Error::Interrupted) => Ok(Some(Pause { interrupted: true, ..Pause::because("interrupted") })),
         other => other,
     }
-}
-
-/// One JSON document, with its format first.
-pub fn json(document: &impl Serialize) -> Result<String> {
-    #[derive(Serialize)]
-    struct Versioned<T> {
-        format: u32,
-        #[serde(flatten)]
-        document: T,
-    }
-    fs::to_json(&Versioned { format: 1, document })
 }
 
 /// What a search found, in each form.

@@ -88,7 +88,7 @@ fn list(as_json: bool) -> Result<String> {
     if as_json {
         let skills = [json!({ "name": OWN_SKILL, "summary": SUMMARY, "copies": copies })];
         let platforms = PLATFORMS.map(|platform| platform.name);
-        return fs::to_json(&json!({ "format": 1, "platforms": platforms, "skills": skills }));
+        return fs::to_printed_json(&json!({ "platforms": platforms, "skills": skills }));
     }
     Ok(format!(
         "{OWN_SKILL}: {SUMMARY}\n\n{}\n\nTo install it: pairtrial skills install [claude|codex|all] [--project]",

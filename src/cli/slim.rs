@@ -64,7 +64,7 @@ pub async fn run(
         all.iter().try_for_each(|slimming| slimming.apply(interrupts))?;
     }
     console::result(&match as_json {
-        true => fs::to_json(&json!({ "format": 1, "dry_run": flags.dry_run, "batches": all }))?,
+        true => fs::to_printed_json(&json!({ "dry_run": flags.dry_run, "batches": all }))?,
         false if folders == 0 => "there is nothing to drop".to_owned(),
         false if flags.dry_run => format!("would empty {total}"),
         false => format!("emptied {total}"),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
-use super::args::Flags;
+use super::flags::Flags;
 use super::resolve::repository;
 use crate::console;
 use crate::error::{Result, refuse};
@@ -106,7 +106,7 @@ fn usual(repo: Option<&Path>, ids: &[String], flags: &SuiteFlags) -> Result<Load
     let root = match repository(repo) {
         Err(_) if repo.is_none() && Path::new(DEFAULT_SUITE).exists() => PathBuf::new(),
         Err(_) if repo.is_none() => refuse!(
-            "this folder is not in a git repository, and has no {DEFAULT_SUITE}; start one with `pairtrial init`, or name a suite with --tasks-dir or a repository with --repo"
+            "this folder is not in a git repository, and has no {DEFAULT_SUITE}; start one with `pairtrial init`, or name a suite with --suite or a repository with --repo"
         ),
         found => found?.root,
     };
@@ -123,7 +123,7 @@ fn usual(repo: Option<&Path>, ids: &[String], flags: &SuiteFlags) -> Result<Load
     let loaded = import::discover(&root, &Options { tolerant: !ids.is_empty(), ..flags.options() })?;
     if loaded.suites.is_empty() {
         refuse!(
-            "no suite was found in {}: it has no {DEFAULT_SUITE}, evals.json or other task file that git does not ignore; write one with `pairtrial init`, or name one with --tasks-dir",
+            "no suite was found in {}: it has no {DEFAULT_SUITE}, evals.json or other task file that git does not ignore; write one with `pairtrial init`, or name one with --suite",
             root.display()
         );
     }
@@ -207,7 +207,7 @@ pub fn print_notes(tasks: &[Sourced]) {
     }
 }
 
-/// The tasks as they are now, for a regrade. With no --tasks-dir, they are sought where the batch found them.
+/// The tasks as they are now, for a regrade. With no --suite, they are sought where the batch found them.
 pub fn corrected(flags: &Flags, plan: &Plan) -> Result<Vec<Task>> {
     if !flags.suites.matches.is_empty() || !flags.suites.tags.is_empty() {
         refuse!("a regrade is of the whole batch; leave out --match and --tag");
@@ -244,13 +244,10 @@ pub fn corrected(flags: &Flags, plan: &Plan) -> Result<Vec<Task>> {
     let planned = plan.tasks.iter().map(|task| &task.id);
     let absent: Vec<_> = planned.filter(|id| !tasks.iter().any(|task| task.id == **id)).collect();
     if named && absent.len() == plan.tasks.len() {
-        refuse!(
-            "--tasks-dir holds none of this batch's tasks ({}); name the folder that does",
-            some_of(&absent)
-        );
+        refuse!("--suite holds none of this batch's tasks ({}); name the folder that does", some_of(&absent));
     } else if !absent.is_empty() {
         console::warn(format_args!(
-            "no task file was found for {}; using the plan's own copy. If the tasks have moved, add --tasks-dir",
+            "no task file was found for {}; using the plan's own copy. If the tasks have moved, add --suite",
             some_of(&absent)
         ));
     }

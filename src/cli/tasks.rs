@@ -42,9 +42,7 @@ pub fn run(flags: &TasksFlags) -> Result<Exit> {
     let loaded = suites::listed(&paths, flags.repo.as_deref(), &flags.tasks, &flags.suites)?;
     let tasks = &loaded.tasks;
     let text = match (flags.json, flags.count_tags) {
-        (true, _) => {
-            fs::to_json(&json!({ "format": 1, "tasks": to_json(tasks), "unreadable": loaded.broken }))?
-        }
+        (true, _) => fs::to_printed_json(&json!({ "tasks": to_json(tasks), "unreadable": loaded.broken }))?,
         (_, true) => inert(&tag_counts(tasks)),
         _ => inert(&table(tasks)),
     };

@@ -90,7 +90,9 @@ fn default_output_dir() -> Result<PathBuf> {
 }
 
 async fn input(flags: &CaptureFlags, folder: &Folder, interrupts: &Interrupts) -> Result<Input> {
-    let Some(path) = flags.input.as_ref().or(flags.dir.as_ref()) else { refuse!("name --input or --dir") };
+    let Some(path) = flags.input.as_ref().or(flags.dir.as_ref()) else {
+        refuse!("there is nothing to read; name a log with --input, or a folder of logs with --dir")
+    };
     // `run` prints the path of a batch's report, so that is what people paste.
     let path =
         path.parent().filter(|batch| path.ends_with("report.md") && Input::is_batch(batch)).unwrap_or(path);

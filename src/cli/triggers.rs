@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
 
-use super::args::Flags;
 use super::arms::{self, Chosen};
 use super::dialect::Dialect;
+use super::flags::Flags;
 use super::resolve::{self, Resolved};
 use super::{Exit, Form, Mode, design, suites, with_flags};
 use crate::batch::Access;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::json;
 
-use super::args::Format;
+use super::output::Format;
 use super::{Exit, read, resolve};
 use crate::batch::{Access, Batch};
 use crate::error::{IoContext, Result};
@@ -44,7 +44,7 @@ pub async fn run(flags: &ViewFlags, interrupts: &Interrupts) -> Result<Exit> {
     drop(batch);
     let opened = open(&page).await;
     console::result(&match flags.json {
-        true => fs::to_json(&json!({ "format": 1, "page": page, "opened": opened }))?,
+        true => fs::to_printed_json(&json!({ "page": page, "opened": opened }))?,
         false => inert(&page.to_string_lossy()),
     })?;
     if !opened {

@@ -84,7 +84,7 @@ pub trait Driver: Send + Sync {
     fn launch(&self, run: &Run, turn: &Turn) -> Launch;
 
     /// Lines for its own decoder, with what the process left unsaid. The agent could write all that it left.
-    fn postscript(&self, _run: &Run, _turn: &Turn, _ending: &Ending) -> Vec<Value> {
+    fn postscript(&self, _run: &Run, _ending: &Ending) -> Vec<Value> {
         Vec::new()
     }
 

@@ -57,7 +57,6 @@ pub enum Feature {
     Plugins,
     /// A prompt that starts with `/name` starts that skill.
     SlashCommands,
-    SystemPrompt,
     /// It obeys an instruction file, so calibration can prove that the canary would be seen.
     Canary,
     /// Its survey shows that instruction files are off, so it is no leak if its model opens the canary's file.

@@ -102,6 +102,12 @@ impl Program {
     }
 }
 
+/// For a CLI that prints its number and nothing else: adds its signature, which a stand-in's version then lacks.
+pub fn signed(version: String, signature: &str) -> String {
+    let is_bare = version.starts_with(|c: char| c.is_ascii_digit()) && !version.contains(' ');
+    if is_bare { format!("{version} {signature}") } else { version }
+}
+
 /// The numbers of the first word that starts with one.
 pub fn version_in(text: &str) -> Vec<u32> {
     let word = text.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));

@@ -20,7 +20,7 @@ pub use self::copy::{copy_file, copy_tree, keep_time, link_file};
 pub use self::draft::{Draft, Standing, standing};
 pub use self::path::{follow, resolve, tidy};
 pub use self::stamp::Stamp;
-pub use self::stored::{Found, Stored, find, load, parse, save, to_json, versioned};
+pub use self::stored::{Found, Stored, find, load, parse, save, to_json, to_printed_json, versioned};
 pub use self::tree::{Entry, is_real_dir, remove, unlock, walk, walk_sized};
 use crate::error::{IoContext, Result};
 

@@ -29,6 +29,11 @@ pub fn versioned<T: Stored>(document: &T) -> Versioned<'_, T> {
     Versioned { format: T::FORMAT, document }
 }
 
+/// What `--json` prints, where that is not a stored document.
+pub fn to_printed_json(document: &impl Serialize) -> Result<String> {
+    to_json(&Versioned { format: 1, document })
+}
+
 pub fn to_json(value: &impl Serialize) -> Result<String> {
     serde_json::to_string_pretty(value)
         .map(|json| json + "\n")

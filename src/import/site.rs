@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::detect::is_evals_folder;
 use super::tree::{Skill, Tree};
-use crate::text::decode;
+use crate::text::decode_file;
 use crate::{data, fs};
 
 #[derive(Clone)]
@@ -108,8 +108,7 @@ impl Site {
         if bytes.len() > data::MAX_BYTES {
             return Err(format!("`{named}` can be 8 MiB at most; shorten it"));
         }
-        let text = decode(&bytes)
-            .map_err(|line| format!("{named}:{line}: not UTF-8 or UTF-16; save it as UTF-8"))?;
+        let text = decode_file(&named, &bytes)?;
         Ok(text.replace("\r\n", "\n"))
     }
 }

@@ -16,7 +16,7 @@ use crate::plan::{Plan, criteria};
 use crate::record::Record;
 use crate::store::Store;
 use crate::task::{Check, Task};
-use crate::text::{decode, head};
+use crate::text::{decode_file, head};
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -134,8 +134,7 @@ impl Dataset {
         if bytes.len() as u64 > MAX_BYTES {
             refuse!("{name}: a file of labels can be 64 MiB at most; start another with --out");
         }
-        let text =
-            decode(&bytes).or_else(|line| refuse!("{name}:{line}: not UTF-8 or UTF-16; save it as UTF-8"))?;
+        let text = decode_file(&name, &bytes).map_err(Error::Input)?;
         if text.trim().is_empty() {
             return Ok(Some(Dataset::default()));
         }

@@ -213,7 +213,10 @@ pub async fn propose(
     let rejected = match vetted.map(|vetted| (twin(&vetted), vetted)) {
         Ok((Some(twin), _)) if twin == parent => Some("changes nothing".to_owned()),
         Ok((Some(twin), _)) => Some(format!("is the same as {}", Candidate::name(twin))),
-        Ok((None, vetted)) => (files = vetted, None).1,
+        Ok((None, vetted)) => {
+            files = vetted;
+            None
+        }
         Err(why) => Some(why),
     };
     let name = Candidate::name(search.candidates().len());

@@ -108,12 +108,10 @@ impl Plan {
     /// Each completes "the agent ...".
     fn lacks(&self, agent: &Agent) -> Vec<String> {
         let (kind, mut lacks) = (agent.kind, Vec::new());
-        match (agent.effort.as_deref(), kind.efforts) {
-            (Some(_), Some([])) => lacks.push("has no setting for effort; leave out --effort".to_owned()),
-            (Some(effort), Some(known)) if !known.contains(&effort) => {
-                lacks.push(format!("has no effort `{effort}`; use one of {}", known.join(", ")));
-            }
-            _ => {}
+        if let Some((effort, known)) = agent.effort.as_deref().zip(kind.efforts)
+            && !known.contains(&effort)
+        {
+            lacks.push(format!("has no effort `{effort}`; use one of {}", known.join(", ")));
         }
         let no_plugins = !kind.has(Feature::Plugins);
         let gates_cost = self.design.gates.iter().any(|gate| matches!(gate, Gate::AtMost(Measure::Cost, _)));
@@ -208,9 +206,6 @@ fn task_lacks(task: &Task, agent: &Agent) -> Vec<String> {
     let (id, kind, mut lacks) = (&task.id, agent.kind, Vec::new());
     if let Some(command) = task.slash_commands().next().filter(|_| !kind.has(Feature::SlashCommands)) {
         lacks.push(format!("has no /{command}, which {id} uses; ask for the skill in words"));
-    }
-    if task.staging.system_prompt.is_some() && !kind.has(Feature::SystemPrompt) {
-        lacks.push(format!("cannot add to its system prompt, as {id} asks; use `instructions`"));
     }
     for Check { id: check, rule, .. } in task.checks.iter().filter(|check| !check.unscored) {
         let tools = match rule {

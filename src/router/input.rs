@@ -11,7 +11,7 @@ use crate::export::{Source, Tree};
 use crate::fs;
 use crate::git::Repository;
 use crate::task::document::{Document, Field, Object};
-use crate::text::{decode, nearest, one_line};
+use crate::text::{decode_file, nearest, one_line};
 
 /// What a file holds and its warnings, or else its problems.
 pub type Parsed<T> = Result<(T, Vec<String>), Vec<String>>;
@@ -48,8 +48,7 @@ impl File {
         if self.bytes.len() > MAX_BYTES {
             return Err(vec![format!("{name}: the file can be 8 MiB at most; make it smaller")]);
         }
-        let text = decode(&self.bytes)
-            .map_err(|line| vec![format!("{name}:{line}: not UTF-8 or UTF-16; save it as UTF-8")])?;
+        let text = decode_file(name, &self.bytes).map_err(|why| vec![why])?;
         let document = Document::new(name, &text).holding(noun);
         let root = match syntax {
             Syntax::Json => document.parse(),

@@ -198,7 +198,6 @@ impl Task {
         crate::id::sha256(recipe)
     }
 
-    /// The slash command that the prompt starts with, without its slash.
     pub fn slash_command(&self) -> Option<&str> {
         slash_command(&self.prompt)
     }
@@ -215,7 +214,8 @@ impl Task {
     }
 }
 
-fn slash_command(text: &str) -> Option<&str> {
+/// The one that a message starts with, without its slash.
+pub fn slash_command(text: &str) -> Option<&str> {
     let word = text.strip_prefix('/')?.split(char::is_whitespace).next()?;
     (!word.is_empty() && !word.contains('/')).then_some(word)
 }

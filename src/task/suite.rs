@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::document::{Document, Field};
 use super::{Sourced, Task, v1, v2};
 use crate::error::{Error, Result, refuse};
-use crate::text::{decode, nearest, some_of};
+use crate::text::{decode, decode_file, nearest, some_of};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -65,8 +65,7 @@ pub fn parse(source: &str, bytes: &[u8]) -> Result<Task, Vec<String>> {
             "{source}: a task file can be 1 MiB at most; have `setup` generate large files"
         )]);
     }
-    let text = decode(bytes)
-        .map_err(|line| vec![format!("{source}:{line}: not UTF-8 or UTF-16; save it as UTF-8")])?;
+    let text = decode_file(source, bytes).map_err(|why| vec![why])?;
     let stem = Path::new(source).file_stem().unwrap_or_default().to_string_lossy();
     let document = Document::new(source, &text);
     let task = document.parse().and_then(|root| v1::task(&Field::root(&document, &root), &stem));
@@ -112,7 +111,7 @@ fn files_of(suite: &Path) -> Result<Vec<PathBuf>, String> {
         return Ok(vec![suite.to_owned()]);
     }
     let entries = std::fs::read_dir(suite).map_err(|error| {
-        format!("cannot read tasks from {}: {error}; name their folder with --tasks-dir", shown(suite))
+        format!("cannot read tasks from {}: {error}; name their folder with --suite", shown(suite))
     })?;
     // Editors and macOS leave hidden companions, such as `._task.json`.
     let visible = entries.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
@@ -125,10 +124,7 @@ fn files_of(suite: &Path) -> Result<Vec<PathBuf>, String> {
     }
     files.sort();
     if files.is_empty() {
-        return Err(format!(
-            "{} holds no task files (*.json); name their folder with --tasks-dir",
-            shown(suite)
-        ));
+        return Err(format!("{} holds no task files (*.json); name their folder with --suite", shown(suite)));
     }
     Ok(files)
 }

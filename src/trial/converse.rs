@@ -50,7 +50,7 @@ impl<'a, 'r> Conversation<'a, 'r> {
                 }
                 ending => ending?,
             };
-            self.recorder.add(&block_in_place(|| driver.postscript(run, &turn, &ending)));
+            self.recorder.add(&block_in_place(|| driver.postscript(run, &ending)));
             ending.seconds = ending.seconds.map(|seconds| seconds + used);
             ending.cut = ending.cut.or(self.recorder.verdict());
             let goes_on = ending.cut.is_none() && ending.cleanup_confirmed;

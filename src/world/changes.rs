@@ -5,35 +5,15 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileState, Repo, Snapshot, World};
+use super::{FileState, Repo, Snapshot, World, dependencies};
 use crate::fs;
 use crate::id::sha256;
 use crate::process::helper::Helper;
 use crate::task::{Content, OutsideRule, Rule, Task};
 
-/// Folders of dependencies, builds and caches.
-const GENERATED: [&str; 20] = [
-    ".cache",
-    ".gradle",
-    ".mypy_cache",
-    ".next",
-    ".nuxt",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".terraform",
-    ".tox",
-    ".venv",
-    "Pods",
-    "__pycache__",
-    "bower_components",
-    "build",
-    "dist",
-    "node_modules",
-    "site-packages",
-    "target",
-    "vendor",
-    "venv",
-];
+/// Folders of builds and caches, beside those of [`dependencies::NAMES`].
+const GENERATED: [&str; 8] =
+    [".cache", ".next", ".nuxt", "build", "dist", "site-packages", "target", "vendor"];
 
 pub struct Changes<'s> {
     /// In order of name.
@@ -64,7 +44,7 @@ impl<'s> Changes<'s> {
         });
         let is_named =
             |name| sentences.clone().chain([&task.prompt]).any(|t| t.contains(&format!("{name}/")));
-        let mut hidden = GENERATED.to_vec();
+        let mut hidden = [&GENERATED[..], &dependencies::NAMES].concat();
         hidden.retain(|&name| name == "node_modules" || !is_named(name));
         let is_generated = |folder: &Path| {
             hidden.iter().any(|name| folder.ends_with(name)) && !Path::new(&task.cwd).starts_with(folder)

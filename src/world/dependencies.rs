@@ -10,7 +10,7 @@ use crate::process::helper::Helper;
 use crate::task::{Check, FilesRule, OutsideRule, Rule, WorldRule};
 
 /// Not `build`, `dist` or `vendor`, which may be what the agent was asked for.
-const NAMES: [&str; 12] = [
+pub(super) const NAMES: [&str; 12] = [
     ".gradle",
     ".mypy_cache",
     ".pytest_cache",

@@ -52,7 +52,7 @@ fn the_reference_is_up_to_date() {
 }
 
 /// Programs whose command lines the docs show, and flags of others that they name alone.
-const NOT_OURS: [&str; 18] = [
+const NOT_OURS: [&str; 24] = [
     "cargo",
     "claude",
     "codex",
@@ -66,11 +66,17 @@ const NOT_OURS: [&str; 18] = [
     "shasum",
     "tar",
     "--disable",
+    "--exclude",
+    "--export",
     "--locked",
     "--offline",
+    "--partition",
     "--plugin-dir",
     "--porcelain",
+    "--strip-components",
+    "--time",
     "--verbose",
+    "--wildcards",
 ];
 
 fn flags_in(text: &str) -> Vec<&str> {

@@ -1,18 +1,18 @@
 //! Arms that `pairtrial.toml` defines.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::cli::agent;
-use crate::cli::args::Flags;
+use crate::cli::flags::Flags;
 use crate::console;
 use crate::driver::Agent;
 use crate::error::{Error, Result, refuse};
 use crate::fs;
 use crate::plan::{BUILT_IN, Instructions, Pair};
-use crate::text::{decode, nearest, one_line};
+use crate::text::{decode_file, nearest, one_line};
 
 /// A name is a folder, on disks that ignore case too, and the stem of `<arm>.manifest.json`.
 pub const NAME: &str = "^[a-z0-9][a-z0-9_-]{0,31}$";
@@ -96,9 +96,7 @@ impl Named {
         else {
             refuse!("{place} runs {}, which has no default model; give the arm a `model`", kind.title);
         };
-        let command =
-            own.agent_command.as_deref().map(|text| agent::command(text, Path::new("."))).transpose()?;
-        let command = command.or(usual.map(|main| main.command.clone())).unwrap_or_default();
+        let command = agent::command(own)?.or(usual.map(|main| main.command.clone())).unwrap_or_default();
         if command.is_empty() && kind.program.is_none() {
             refuse!("{place} needs a program to run; give the arm an `agent_command`");
         }
@@ -120,8 +118,7 @@ impl Named {
         if bytes.len() as u64 > MAX_INSTRUCTION_BYTES {
             refuse!("{place} names {shown}, but instructions can be 256 KiB at most");
         }
-        let text = decode(&bytes)
-            .or_else(|line| refuse!("{shown}:{line}: not UTF-8 or UTF-16; save it as UTF-8"))?;
+        let text = decode_file(&shown, &bytes).map_err(Error::Input)?;
         if text.trim().is_empty() {
             refuse!(
                 "{place} names {shown}, which is empty; for an arm with no instructions, leave the key out"

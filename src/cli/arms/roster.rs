@@ -3,7 +3,7 @@
 use super::named::{self, Named, PluginAt};
 use super::refs::{Asked, WORKING_TREE};
 use crate::cli::Form;
-use crate::cli::args::Flags;
+use crate::cli::flags::Flags;
 use crate::error::{Result, refuse};
 use crate::plan::{BASE, CANDIDATE, OFF};
 

@@ -13,7 +13,7 @@ use crate::cli::args;
 use crate::cli::arms::Named;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::fs;
-use crate::text::{decode, nearest, one_line};
+use crate::text::{decode_file, nearest, one_line};
 
 pub(super) const FILE: &str = crate::import::CONFIG_FILE;
 const MAX_BYTES: u64 = 64 << 10;
@@ -117,10 +117,9 @@ pub(super) struct Config {
 pub(super) fn read(path: &Path, name: &str) -> Result<Config> {
     let bytes = fs::read_up_to(path, MAX_BYTES + 1).at("read", path).map_err(Error::into_input)?;
     if bytes.len() as u64 > MAX_BYTES {
-        refuse!("{name}: the file can be 64 KiB at most");
+        refuse!("{name}: the file can be 64 KiB at most; shorten it");
     }
-    let text =
-        decode(&bytes).or_else(|line| refuse!("{name}:{line}: not UTF-8 or UTF-16; save it as UTF-8"))?;
+    let text = decode_file(&name, &bytes).map_err(Error::Input)?;
     parse(&text, name, path.parent().unwrap_or(path))
 }
 
@@ -235,7 +234,7 @@ fn words(arg: &Arg, value: &DeValue, folder: &Path) -> Result<(Vec<OsString>, bo
         let is_path = PATHS.contains(&long(arg)) && (long(arg) != "claude" || value.contains('/'));
         let value = match long(arg) {
             "agent-command" => {
-                let words = crate::cli::agent::command(&value, folder)
+                let words = crate::cli::agent::words(&value, folder)
                     .map_err(|error| format!("is refused: {error}"))?;
                 words.iter().map(|word| crate::shell::quote(word)).collect::<Vec<_>>().join(" ")
             }

@@ -134,7 +134,7 @@ impl Findings {
     }
 
     pub fn json(&self) -> Result<String> {
-        fs::to_json(&json!({ "format": 1, "ok": self.is_ok(), "findings": self.in_order() }))
+        fs::to_printed_json(&json!({ "ok": self.is_ok(), "findings": self.in_order() }))
     }
 
     pub fn text(&self) -> String {

@@ -3,7 +3,7 @@
 use super::findings::{Findings, Topic};
 use super::setup::Setup;
 use crate::batch::Batch;
-use crate::cli::args::Flags;
+use crate::cli::flags::Flags;
 use crate::cli::login::Consent;
 use crate::cli::{contain, login};
 use crate::driver::{Agent, Payer, version_in};

@@ -6,7 +6,7 @@ use super::findings::{Findings, Topic};
 use super::setup::Setup;
 use crate::analysis::{Outlook, USUAL_GAIN};
 use crate::batch::Batch;
-use crate::cli::args::Flags;
+use crate::cli::flags::Flags;
 use crate::cli::resolve;
 use crate::error::Result;
 use crate::process::Interrupts;

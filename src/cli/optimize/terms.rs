@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{OptimizeFlags, What};
-use crate::cli::args::Flags;
 use crate::cli::arms::{self, Chosen};
+use crate::cli::flags::Flags;
 use crate::cli::{Form, contain, design, resolve, search, suites, triggers};
 use crate::error::{Result, refuse};
 use crate::export::{Export, Plugin, SKILL_FILE};

@@ -36,7 +36,6 @@ pub const PROFILE: Profile = Profile {
     features: &[
         Feature::Plugins,
         Feature::SlashCommands,
-        Feature::SystemPrompt,
         Feature::Canary,
         Feature::StoredLogin,
         Feature::Judge,

@@ -34,7 +34,6 @@ pub const PROFILE: Profile = Profile {
     efforts: Some(&["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"]),
     tools: Some(&["Bash", "Skill", "Edit", "Write", "Agent"]),
     features: &[
-        Feature::SystemPrompt,
         Feature::Canary,
         Feature::ShowsInstructions,
         Feature::StoredLogin,
@@ -157,7 +156,7 @@ impl Driver for Codex {
         self.paid(self.program.in_trial(run, args.chain(turn.thread).chain(["-"])), run.workspace, turn.text)
     }
 
-    fn postscript(&self, run: &Run, _: &Turn, _: &Ending) -> Vec<Value> {
+    fn postscript(&self, run: &Run, _: &Ending) -> Vec<Value> {
         let Some(folder) = run.workspace.real_folder(Path::new(TRANSCRIPTS)) else { return Vec::new() };
         transcript::read(&folder, &|path| skills::is_foreign(run, path))
     }

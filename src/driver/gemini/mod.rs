@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use self::login::Login;
 use self::stream::StreamDecoder;
-use super::program::Program;
+use super::program::{Program, signed};
 use super::{Agent, Driver, Feature, Profile, Question, Run, Turn, Wanted};
 use crate::error::{Result, refuse};
 use crate::process::{Captured, Ending, Launch};
@@ -44,7 +44,6 @@ pub const PROFILE: Profile = Profile {
     efforts: Some(&["minimal", "low", "medium", "high"]),
     tools: Some(tools::NAMES),
     features: &[
-        Feature::SystemPrompt,
         Feature::Canary,
         Feature::StoredLogin,
         Feature::Threads,
@@ -78,11 +77,7 @@ impl Gemini {
             Ok(gemini.equipped(gemini.program.in_workspace(workspace, ["--version"]), workspace))
         };
         let probe = gemini.program.probe(&gemini.secrets(), launch).await?;
-        gemini.version = gemini.program.version(&probe, ".")?;
-        // The CLI prints its number and nothing else.
-        if gemini.version.starts_with(|c: char| c.is_ascii_digit()) && !gemini.version.contains(' ') {
-            gemini.version += &format!(" {}", PROFILE.signature);
-        }
+        gemini.version = signed(gemini.program.version(&probe, ".")?, PROFILE.signature);
         Ok(gemini)
     }
 
@@ -100,8 +95,7 @@ fn arguments(model: &str) -> Vec<String> {
 
 /// The CLI would run a message such as `/init` itself, unless something comes before it.
 fn as_message(text: &str) -> String {
-    let first_word = text.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
-    if first_word.is_some_and(|word| !word.contains('/')) { format!("\n{text}") } else { text.to_owned() }
+    if crate::task::slash_command(text).is_some() { format!("\n{text}") } else { text.to_owned() }
 }
 
 impl Driver for Gemini {
@@ -149,7 +143,7 @@ impl Driver for Gemini {
         Launch { stdin: as_message(turn.text), ..launch }
     }
 
-    fn postscript(&self, run: &Run, _: &Turn, ending: &Ending) -> Vec<Value> {
+    fn postscript(&self, run: &Run, ending: &Ending) -> Vec<Value> {
         transcript::postscript(run.workspace, ending)
     }
 

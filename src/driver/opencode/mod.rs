@@ -15,7 +15,7 @@ use serde_json::Value;
 use self::login::{Login, Model};
 use self::settings::{Settings, furnish};
 use self::stream::{NO_KEY, StreamDecoder};
-use super::program::Program;
+use super::program::{Program, signed};
 use super::{Agent, Driver, Feature, Payer, Profile, Question, Run, Turn, Wanted};
 use crate::error::{Result, refuse};
 use crate::fs::is_program;
@@ -51,7 +51,6 @@ pub const PROFILE: Profile = Profile {
         "WebSearch",
     ]),
     features: &[
-        Feature::SystemPrompt,
         Feature::Canary,
         Feature::StoredLogin,
         Feature::Threads,
@@ -98,11 +97,8 @@ impl OpenCode {
         Arc::make_mut(&mut program.host.sandbox).allow(&ripgrep);
         let probe =
             program.probe(&program.host.secrets, |at| Ok(program.in_workspace(at, ["--version"]))).await?;
-        let mut version = program.version(&probe, "")?;
-        let is_real = version.starts_with(|c: char| c.is_ascii_digit()) && !version.contains(' ');
-        if is_real {
-            version = format!("{version} {SIGNATURE}");
-        }
+        let version = signed(program.version(&probe, "")?, SIGNATURE);
+        let is_real = version.ends_with(SIGNATURE);
         let provider = model.provider.to_owned();
         let mut agent = OpenCode { program, version, provider, login, ripgrep, listed: None };
         if is_real && !model.is_custom() && wanted.payer != Payer::Nobody {

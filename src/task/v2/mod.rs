@@ -24,7 +24,7 @@ pub use self::schema::schema;
 use self::values::{literal, scalar, script, text};
 use super::document::{Document, Field, Object};
 use super::{DEFAULT_CWD, MAX_SAMPLES, MAX_TIMEOUT_SECONDS, Scoring, Split, Task};
-use crate::text::decode;
+use crate::text::decode_file;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_TASKS: usize = 1000;
@@ -39,8 +39,7 @@ pub fn read(path: &Path, source: &str, bytes: &[u8]) -> Result<Vec<Task>, Vec<St
     if bytes.len() > MAX_FILE_BYTES {
         return Err(vec![format!("{source}: a task file can be 1 MiB at most; keep large files beside it")]);
     }
-    let text = decode(bytes)
-        .map_err(|line| vec![format!("{source}:{line}: not UTF-8 or UTF-16; save it as UTF-8")])?;
+    let text = decode_file(source, bytes).map_err(|why| vec![why])?;
     let document = Document::new(source, &text);
     let root = if has_extension(path, "json") { document.parse() } else { document.parse_yaml() };
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::errors::ErrorClass;
 use crate::error::{Error, IoContext, Result, refuse};
 use crate::fs;
-use crate::text::{decode, one_line, suggest};
+use crate::text::{decode_file, one_line, suggest};
 
 const MAX_BYTES: u64 = 1 << 20;
 const CLASS_RATES: &str = "max_error_class_rate";
@@ -52,8 +52,7 @@ impl Thresholds {
         }
         let name = given.display().to_string();
         let bytes = fs::read_up_to(given, MAX_BYTES).at("read", given).map_err(Error::into_input)?;
-        let text =
-            decode(&bytes).or_else(|line| refuse!("{name}:{line}: not UTF-8; save the file as UTF-8"))?;
+        let text = decode_file(&name, &bytes).map_err(Error::Input)?;
         Thresholds::parse(&name, &text)
     }
 

@@ -1,5 +1,7 @@
 //! What came of a search. Whether its champion is promoted is never stored: it is read from the final step.
 
+mod told;
+
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -15,7 +17,7 @@ use crate::error::{Result, refuse};
 use crate::labels::Source;
 use crate::plan::{BASE, CANDIDATE};
 use crate::process::Interrupts;
-use crate::report::{Block, Results, Table};
+use crate::report::Results;
 use crate::sandbox::Rung;
 use crate::search::{Search, Spent};
 use crate::store::Store;
@@ -261,56 +263,6 @@ fn is_promoted(last: &Last) -> bool {
     last.verdict == Verdict::Better && last.gates().iter().all(|gate| gate.result == Ruling::Met)
 }
 
-fn headline(search: &Search<Optimization>, end: Option<End>, last: Option<&Last>) -> String {
-    let brief = &search.terms.brief;
-    let (title, tested) =
-        (brief.target.title(), count(brief.cases_of(Split::Test).len(), brief.target.unit()));
-    let (champion, tried) =
-        (Candidate::name(search.champion().unwrap_or(0)), count(search.candidates().len() - 1, "candidate"));
-    let on = if brief.holds_out() {
-        format!("{tested} that the search never saw")
-    } else {
-        format!("fresh trials of the same {tested}")
-    };
-    let (word, rest) = match (end, last.map(|last| (last.verdict, is_promoted(last)))) {
-        (_, Some((_, true))) => ("Promoted", format!("{champion} is a better version of {title}, on {on}")),
-        (_, Some((Verdict::Better, _))) => (
-            "Nothing won",
-            format!("{champion} was better on {on}, but did not meet every gate; keep the original"),
-        ),
-        (_, Some((Verdict::Worse, _))) => {
-            ("Nothing won", format!("{champion} led the search, but was worse on {on}; keep the original"))
-        }
-        (_, Some((Verdict::Inconclusive, _))) => (
-            "Nothing won",
-            format!("{champion} led the search, but was not shown to be better on {on}; keep the original"),
-        ),
-        (Some(End::NoFailures), _) => (
-            "Nothing won",
-            format!(
-                "no training trial failed, so there was nothing to improve {title} from; add harder cases"
-            ),
-        ),
-        (Some(End::NoneBetter), _) => (
-            "Nothing won",
-            format!(
-                "of {tried}, none beat the original in the search, so no final batch was run; keep the original"
-            ),
-        ),
-        _ => ("Incomplete", format!("nothing has won yet, after {tried}")),
-    };
-    let notes = [
-        (search.has_stand_in(), "simulated"),
-        (!brief.holds_out(), "weaker claim"),
-        (brief.used_before > 0, "test split used before"),
-    ];
-    let notes: Vec<_> = notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| *note).collect();
-    format!(
-        "{word}{}: {rest}.",
-        if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) }
-    )
-}
-
 impl Finding {
     pub async fn of(search: &Search<Optimization>, interrupts: &Interrupts) -> Result<Finding> {
         let (brief, pool, candidates) = (&search.terms.brief, search.pool()?, search.candidates());
@@ -331,63 +283,12 @@ impl Finding {
             used_before: brief.used_before,
             split: brief.splits(),
             candidates: (0..candidates.len()).map(|place| search.entry(place, &candidates, &pool)).collect(),
-            headline: headline(search, end, last.as_ref()),
+            headline: told::headline(search, end, last.as_ref()),
             last,
             spend: search.spent(),
             out: search.store.root().to_owned(),
             warnings: search.caveats(brief.used_before),
             diff: champion.map(|champion| diff::of_files(&candidates[0].files, &candidates[champion].files)),
         })
-    }
-
-    /// A terminal gets the champion's diff alone, and the `whole` report every one.
-    pub fn blocks(&self, whole: bool) -> Vec<Block> {
-        let label = if self.simulated { " (simulated)" } else { "" };
-        let warnings = self.warnings.iter().map(|warning| format!("Warning: {warning}."));
-        let mut blocks = vec![
-            Block::Headline(self.headline.clone()),
-            Block::Lines(warnings.chain([self.spend.line(label)]).collect()),
-        ];
-        if let Some(last) = &self.last {
-            blocks.extend([
-                Block::Heading(format!("The final batch{label}")),
-                Block::Lines(last.lines.clone()),
-            ]);
-        }
-        let mut lineage =
-            Table::new(["candidate", "from", "bytes", "train", "validation", "what became of it"]);
-        let percent = |mean: Option<f64>| mean.map_or("-".to_owned(), |mean| format!("{:.0}%", 100.0 * mean));
-        for Entry { id, parent, origin, state, why, note, bytes, train, validation, .. } in &self.candidates {
-            let from = if *origin == "variant" { note.clone() } else { parent.clone().unwrap_or_default() };
-            let fate = why.as_ref().map_or_else(|| state.to_string(), |why| format!("{state}: {why}"));
-            let fate = if parent.is_some() { fate } else { String::new() };
-            lineage.row([id.clone(), from, bytes.to_string(), percent(*train), percent(*validation), fate]);
-        }
-        blocks.extend([
-            Block::Heading(format!("The lineage, with the scores that chose and so flatter{label}")),
-            Block::Table(lineage),
-        ]);
-        if let Some((champion, diff)) = self.champion.as_ref().zip(self.diff.clone()) {
-            blocks.extend([Block::Heading(format!("From the original to {champion}")), Block::Diff(diff)]);
-        }
-        if whole {
-            let splits = [Split::Train, Split::Validation, Split::Test]
-                .into_iter()
-                .flat_map(|split| self.split.line(split));
-            blocks.extend([Block::Heading("The split".to_owned()), Block::Lines(splits.collect())]);
-            for Entry { id, parent, origin, note, diff, .. } in
-                self.candidates.iter().filter(|entry| !entry.diff.is_empty())
-            {
-                let said =
-                    (*origin == "proposal" && !note.is_empty()).then(|| format!("The proposer said: {note}"));
-                let heading = format!("{id}, from {}", parent.as_deref().unwrap_or_default());
-                blocks.extend([
-                    Block::Heading(heading),
-                    Block::Lines(said.into_iter().collect()),
-                    Block::Diff(diff.clone()),
-                ]);
-            }
-        }
-        blocks
     }
 }
