@@ -42,6 +42,8 @@ pub struct Finding {
     simulated: bool,
     /// The commits that may be the first bad one, oldest first.
     range: Vec<Commit>,
+    /// Set if the last of those was undone or changed, and this commit then brought its export back.
+    brought_back: Option<Commit>,
     /// Of the export, from just before the range to its end.
     diff: Option<String>,
     ends: Ends,
@@ -142,16 +144,18 @@ impl Finding {
                 .into_iter()
                 .chain(ends.warnings().into_iter().map(|warning| format!("Warning: {warning}.")))
         });
+        let spend = search.spent_by_now(interrupts).await?;
         let mut finding = Finding {
             first_bad: (outcome == Outcome::Named).then(|| range[0].id.clone()),
             probability: differ.then_some(chance),
-            runs: search.spent().runs,
+            runs: spend.runs,
             outcome,
             simulated: search.has_stand_in(),
             diff: history.filter(|_| differ).and_then(|history| {
                 history.diff(&versions[before].commit.id, &versions[last].commit.id).ok()
             }),
             range,
+            brought_back: versions[last].brought_back.clone().filter(|_| differ),
             ends: Ends {
                 good: good.clone(),
                 bad: bad.clone(),
@@ -161,11 +165,14 @@ impl Finding {
             },
             versions: versions.iter().enumerate().map(row).collect(),
             skipped: versions.iter().flat_map(|version| version.skipped.clone()).chain(unscored).collect(),
-            spend: search.spent(),
+            spend,
             out: search.store.root().to_owned(),
             headline: String::new(),
         };
-        finding.headline = finding.sentence();
+        let again = finding.brought_back.as_ref().map(|Commit { id, subject }| {
+            format!(" Its export was later changed, and brought back by {} {subject}.", short(id))
+        });
+        finding.headline = finding.sentence() + &again.unwrap_or_default();
         Ok(finding)
     }
 

@@ -28,6 +28,8 @@ pub struct Version {
     pub commit: Commit,
     /// Those just before that which cannot be exported, any of which may have made the change.
     pub skipped: Vec<Skipped>,
+    /// The last to bring it back after another.
+    pub brought_back: Option<Commit>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -98,10 +100,16 @@ impl History {
                 Err(error) => return Err(error),
             };
             let skipped = std::mem::take(&mut skipped);
-            match digests.iter().position(|other| *other == digest) {
-                Some(same) => (versions.truncate(same + 1), digests.truncate(same + 1)),
-                None => (versions.push(Version { commit, skipped }), digests.push(digest)),
-            };
+            if let Some(same) = digests.iter().position(|other| *other == digest) {
+                if same + 1 < versions.len() {
+                    versions[same].brought_back = Some(commit);
+                }
+                versions.truncate(same + 1);
+                digests.truncate(same + 1);
+            } else {
+                versions.push(Version { commit, skipped, brought_back: None });
+                digests.push(digest);
+            }
         }
         Ok(versions)
     }

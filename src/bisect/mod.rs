@@ -43,7 +43,6 @@ pub struct Bisection {
 
 impl Brief for Bisection {
     const COMMAND: &'static str = "bisect";
-    const HARD_CAP: bool = false;
     type Asked = Probe;
     type Found = Vec<Seen>;
 }
@@ -62,6 +61,12 @@ pub struct Seen {
     version: usize,
     task: usize,
     score: Score,
+}
+
+enum Next {
+    Run(Probe),
+    Pause(Pause),
+    Done,
 }
 
 /// Whether the bad end has been shown to be worse: on the whole, or in a suite or a task.
@@ -90,9 +95,11 @@ impl Search<Bisection> {
     /// The versions that can be measured, and the posterior over those.
     fn posterior(&self) -> Result<(Vec<usize>, Posterior)> {
         let (versions, tasks) = (self.terms.brief.versions.len(), self.terms.plan.tasks.len());
-        let is_wild = |probe: &Probe| matches!(probe, Probe::At { version, .. } if *version >= versions);
+        let is_wild = |probe: &Probe| matches!(probe, Probe::At { version, tasks: asked } if *version >= versions || asked.iter().any(|task| *task >= tasks));
         if versions < 2
-            || self.seen().any(|seen| seen.version >= versions || seen.task >= tasks)
+            || self
+                .seen()
+                .any(|seen| seen.version >= versions || seen.task >= tasks || !seen.score.is_sound())
             || self.under_way().is_some_and(is_wild)
         {
             return Err(self.damaged());
@@ -111,17 +118,18 @@ impl Search<Bisection> {
         Ok((usable, posterior))
     }
 
-    fn next(&self) -> Result<Result<Option<Probe>, Pause>> {
+    fn next(&self) -> Result<Next> {
         let (usable, posterior) = self.posterior()?;
         let probed: usize = self.steps().iter().skip(1).map(|step| step.spent.runs).sum();
         Ok(match (self.under_way(), posterior.probe(self.terms.plan.runner.jobs)) {
-            (Some(probe), _) => Ok(Some(probe.clone())),
-            _ if self.steps().is_empty() => Ok(Some(Probe::Ends)),
+            (Some(probe), _) => Next::Run(probe.clone()),
+            _ if self.steps().is_empty() => Next::Run(Probe::Ends),
+            (None, None) => Next::Done,
             (None, Some(_)) if self.terms.max_runs.is_none() && probed >= DEFAULT_MAX_RUNS => {
                 let why = format!("{} between the ends have named no commit", count(probed, "run"));
-                Err(Pause { cap: Some("--max-runs N"), ..Pause::because(why) })
+                Next::Pause(Pause { cap: Some("--max-runs N"), ..Pause::because(why) })
             }
-            (None, probe) => Ok(probe.map(|(place, tasks)| Probe::At { version: usable[place], tasks })),
+            (None, Some((place, tasks))) => Next::Run(Probe::At { version: usable[place], tasks }),
         })
     }
 
@@ -129,8 +137,9 @@ impl Search<Bisection> {
     pub async fn run(&mut self, crew: &mut Crew<'_>, history: &History) -> Result<Option<Pause>> {
         loop {
             let probe = match self.next()? {
-                Ok(Some(probe)) => probe,
-                other => return Ok(other.err()),
+                Next::Run(probe) => probe,
+                Next::Pause(pause) => return Ok(Some(pause)),
+                Next::Done => return Ok(None),
             };
             if self.under_way().is_none() {
                 self.begin(probe.clone())?;
@@ -161,16 +170,20 @@ impl Search<Bisection> {
                     (plan.sampled(arm, tasks), vec![export])
                 }
             };
-            let Played { results, pause, .. } = self.play(crew, own, exports.into_iter().collect()).await?;
+            let Played { results, pause, is_hopeless, .. } =
+                self.play(crew, own, exports.into_iter().collect()).await?;
             let (plan, records) = (&self.terms.plan, &results.ledger.records);
             let found = match probe {
-                // A version whose plugin does not load is passed over, and is no reason to stop.
-                Probe::At { version, .. }
-                    if pause
-                        .as_ref()
-                        .is_none_or(|pause| !pause.interrupted && results.has_broken_plugin()) =>
-                {
-                    seen(plan, records, |_| version)
+                // A version that keeps the agent from working is passed over, and is no reason to stop.
+                Probe::At { version, mut tasks } if pause.is_none() || is_hopeless => {
+                    let scored = seen(plan, records, |_| version);
+                    for Seen { task, .. } in &scored {
+                        if let Some(place) = tasks.iter().position(|asked| asked == task) {
+                            tasks.swap_remove(place);
+                        }
+                    }
+                    let lost = tasks.into_iter().map(|task| Seen { version, task, score: Score::default() });
+                    scored.into_iter().chain(lost).collect()
                 }
                 Probe::Ends if pause.is_none() && shows_loss(&results.analysis) => {
                     seen(plan, records, |arm| if arm == BASE { 0 } else { last })

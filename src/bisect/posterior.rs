@@ -1,7 +1,9 @@
 //! Where a drop in the pass rate began, as a pure function of the trials so far.
 //!
 //! The first version is good and the last is bad. Before the first bad one each task has one rate, and from there on
-//! another, or as likely the same. Every rate has a flat Beta prior.
+//! a lower one, or as likely the same. Every rate has a flat Beta prior.
+
+use std::f64::consts::LN_2;
 
 use statrs::function::beta::ln_beta;
 
@@ -36,6 +38,23 @@ impl Cell {
     }
 }
 
+/// The log of the chance that the rate behind `good` is the higher. The sum is exact for whole passes, so a share is rounded.
+fn ln_chance_of_drop(good: Cell, bad: Cell) -> f64 {
+    let (good_fails, passes, fails) = (1.0 + good.failed, 1.0 + bad.passed, 1.0 + bad.failed);
+    let mut term = ln_beta(passes, fails + good_fails) - ln_beta(passes, fails);
+    let mut sum = term;
+    for step in (0..good.passed.round() as u32).map(f64::from) {
+        term += ((passes + step) / (passes + fails + good_fails + step) * (good_fails + step) / (1.0 + step))
+            .ln();
+        sum = ln_sum(sum, term);
+    }
+    sum
+}
+
+fn ln_sum(a: f64, b: f64) -> f64 {
+    a.max(b) + (-(a - b).abs()).exp().ln_1p()
+}
+
 /// What one task says of one place for the drop.
 struct Fit {
     ln_evidence: f64,
@@ -45,8 +64,9 @@ struct Fit {
 
 impl Fit {
     fn of(good: Cell, bad: Cell) -> Fit {
-        let (apart, same) = (good.ln_evidence() + bad.ln_evidence(), good.plus(bad).ln_evidence());
-        let ln_evidence = apart.max(same) + (-(apart - same).abs()).exp().ln_1p();
+        // A rise is no evidence, or the commit that mended one task could be blamed for another.
+        let apart = good.ln_evidence() + bad.ln_evidence() + LN_2 + ln_chance_of_drop(good, bad);
+        let ln_evidence = ln_sum(apart, good.plus(bad).ln_evidence());
         let (differs, pooled) = ((apart - ln_evidence).exp(), good.plus(bad).rate());
         Fit { ln_evidence, rates: [good, bad].map(|cell| differs * cell.rate() + (1.0 - differs) * pooled) }
     }
@@ -182,9 +202,12 @@ mod tests {
 
     #[test]
     fn the_chances_are_those_of_exact_arithmetic() {
-        // Pass, pass | fail is 1/3 * 1/2, and pass | pass, fail is 1/2 * 1/6. One rate for all three is 1/12.
+        // Pass, pass | fail is 1/3 * 1/2 * 2 * 9/10, and pass | pass, fail is 1/2 * 1/6 * 2 * 7/10. One rate for all is 1/12.
         let chances = with(3, &[(0, Some(true), 1), (1, Some(true), 1), (2, Some(false), 1)]).chances();
-        assert!((chances[1] - 0.4).abs() < 1e-12 && (chances[2] - 0.6).abs() < 1e-12, "{chances:?}");
+        assert!(
+            (35.0 * chances[1] - 12.0).abs() < 1e-9 && (35.0 * chances[2] - 23.0).abs() < 1e-9,
+            "{chances:?}"
+        );
     }
 
     #[test]
@@ -198,10 +221,16 @@ mod tests {
         #![proptest_config(crate::seeded(100))]
 
         #[test]
-        fn a_clean_break_in_one_task_of_many_is_found(versions in 2..70usize, tasks in 1..9usize, place: usize, broken: usize) {
+        fn one_of_two_rates_is_the_higher(counts in [0..900u32, 0..900, 0..900, 0..900]) {
+            let cell = |at: usize| Cell { passed: counts[at].into(), failed: counts[at + 1].into(), missing: 0.0 };
+            prop_assert!(ln_sum(ln_chance_of_drop(cell(0), cell(2)), ln_chance_of_drop(cell(2), cell(0))).abs() < 1e-9);
+        }
+
+        #[test]
+        fn a_clean_break_is_found_though_other_tasks_are_mended(versions in 2..70usize, tasks in 1..9usize, place: usize, broken: usize, mended in 0..70usize) {
             let (first, broken) = (1 + place % (versions - 1), broken % tasks);
             let (mut posterior, mut runs) = (Posterior::new(versions, tasks), 0);
-            let score = |version: usize, task: usize| Some(task != broken || version < first).into();
+            let score = |version: usize, task: usize| Some(if task == broken { version < first } else { version >= mended.min(versions - 1) }).into();
             for (end, task) in [0, versions - 1].into_iter().flat_map(|end| (0..5 * tasks).map(move |n| (end, n % tasks))) {
                 posterior.record(end, task, score(end, task));
             }

@@ -46,7 +46,7 @@ pub const DIALECT: Dialect = Dialect {
             "The most rounds in which to see whether the ends differ [default: each task's, and at least 36 pairs in all]",
         ),
         ("fixed", "Run all those rounds, and look only at the end"),
-        ("max_total_usd", "Dollars for the whole search, which then pauses [default: 50]"),
+        ("max_total_usd", "Dollars for the whole search; a run starts only if its budget fits [default: 50]"),
         (
             "max_runs",
             "Runs for the whole search, calibration and retries included [default: 200 after the ends]",
@@ -164,7 +164,7 @@ fn forecast(search: &Search<Bisection>) -> (Vec<Block>, serde_json::Value) {
     ];
     let (changed, left_out) = (count(versions.len() - 1, "commit"), count(skipped, "other"));
     let headline = format!(
-        "From {} to {}, {changed} changed the export, and {left_out} cannot be exported",
+        "From {} to {}, {changed} made a lasting change to the export, and {left_out} cannot be exported",
         short(good),
         short(bad)
     );

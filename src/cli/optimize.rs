@@ -111,7 +111,7 @@ pub struct ApplyFlags {
     /// The repository to write in [default: the enclosing one]
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
-    /// Make every check and show the diff, but write nothing
+    /// Check the promotion and the files, and show the diff; write nothing
     #[arg(long)]
     dry_run: bool,
     /// Print one JSON document
@@ -193,11 +193,16 @@ pub async fn run(own: &OptimizeFlags, interrupts: Interrupts) -> Result<Exit> {
 
 pub async fn apply(flags: &ApplyFlags, interrupts: &Interrupts) -> Result<Exit> {
     let root = resolve::repository(flags.repo.as_deref())?.root;
-    let store = search::stored::<Optimization>(flags.search.as_deref(), flags.repo.as_deref())?;
+    let is_id = |word: &&str| word.strip_prefix('c').is_some_and(|number| number.parse::<u32>().is_ok());
+    let only_word = flags.search.as_deref().filter(|path| flags.id.is_none() && !path.exists());
+    let (folder, id) = match only_word.and_then(|path| path.to_str()).filter(is_id) {
+        Some(id) => (None, Some(id)),
+        None => (flags.search.as_deref(), flags.id.as_deref()),
+    };
+    let store = search::stored::<Optimization>(folder, flags.repo.as_deref())?;
     let search = Search::<Optimization>::open(store, Access::Write)?;
     let finding = Finding::of(&search, interrupts).await?;
-    if let Some((id, champion)) =
-        flags.id.as_ref().zip(finding.champion.as_ref()).filter(|(id, champion)| id != champion)
+    if let Some((id, champion)) = id.zip(finding.champion.as_deref()).filter(|(id, champion)| id != champion)
     {
         refuse!(
             "{id} is not the champion, which is {champion}; only what has won the final batch can be applied"
@@ -212,10 +217,12 @@ pub async fn apply(flags: &ApplyFlags, interrupts: &Interrupts) -> Result<Exit> 
             &json!({ "dry_run": flags.dry_run, "champion": finding.champion, "files": names, "diff": applied.diff }),
         )?,
         (_, true, _) => "the champion is already in place; nothing was written".to_owned(),
-        (_, _, true) => inert(&format!("{}\n\nwould write {}", applied.diff, names.join(", "))),
-        _ => {
-            inert(&format!("{}\n\nwrote {}; nothing was staged or committed", applied.diff, names.join(", ")))
-        }
+        (_, _, true) => inert(&format!("{}\n\nwould change {}", applied.diff, names.join(", "))),
+        _ => inert(&format!(
+            "{}\n\nchanged {}; nothing was staged or committed",
+            applied.diff,
+            names.join(", ")
+        )),
     })?;
     Ok(Exit::Done)
 }

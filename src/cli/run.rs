@@ -47,6 +47,7 @@ pub async fn run(flags: &Flags, form: Form, interrupts: Interrupts) -> Result<Ex
     else {
         return nothing_changed(flags);
     };
+    super::search::vet_not_a_step(&batch.store)?;
     let repeat = flags.judge.to_repeat() + &flags.cluster.to_repeat();
     if batch.store.slurm_job().exists() {
         console::note("this batch has a job with Slurm, so that is followed, and nothing else is started");

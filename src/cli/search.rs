@@ -9,14 +9,16 @@ use super::login::{self, Consent};
 use super::output::Format;
 use super::{Exit, Form, ask, contain, resolve};
 use crate::batch::Access;
+use crate::bisect::Bisection;
 use crate::error::{Error, Result, refuse};
 use crate::git::Repository;
 use crate::id::sha256;
+use crate::optimize::Optimization;
 use crate::oracle::{self, Oracles, Proofs};
 use crate::plan::Plan;
 use crate::process::Interrupts;
 use crate::report::Block;
-use crate::search::{Brief, Crew, Pause, Search, Terms};
+use crate::search::{Brief, Crew, Pause, STEPS, Search, Terms};
 use crate::store::{State, Store};
 use crate::task::Sourced;
 use crate::world::{Host, choose_rung};
@@ -62,6 +64,26 @@ pub fn stored<B: Brief>(named: Option<&Path>, repo: Option<&Path>) -> Result<Sto
             root.display(),
             B::COMMAND
         ),
+    }
+}
+
+/// Run by itself, a step would escape the caps of its search.
+pub fn vet_not_a_step(batch: &Store) -> Result<()> {
+    let Some(folder) = batch.root().parent().filter(|steps| steps.ends_with(STEPS)).and_then(Path::parent)
+    else {
+        return Ok(());
+    };
+    let store = Store::at(folder)?;
+    let kinds = [
+        (Search::<Optimization>::is_in(&store), Optimization::COMMAND),
+        (Search::<Bisection>::is_in(&store), Bisection::COMMAND),
+    ];
+    match kinds.into_iter().find(|&(is_one, _)| is_one) {
+        Some((_, command)) => refuse!(
+            "this batch is a step of a search; go on with `pairtrial {command} --resume {}`",
+            shell::quote(&folder.to_string_lossy())
+        ),
+        None => Ok(()),
     }
 }
 

@@ -21,6 +21,11 @@ impl From<Option<bool>> for Score {
 }
 
 impl Score {
+    /// For one that was read from a file.
+    pub fn is_sound(self) -> bool {
+        0.0 <= self.0 && self.0 <= self.1 && self.1 <= 1.0
+    }
+
     pub fn known(self) -> Option<f64> {
         (self.0 == self.1).then_some(self.0)
     }

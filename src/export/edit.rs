@@ -8,6 +8,7 @@ use super::manifest::{Entry, Kind};
 use super::tree::{Content, Reader};
 use super::{Export, Files, Manifest, Parts, Placed, Plugin, Source};
 use crate::error::{IoContext, Result};
+use crate::fs::is_script;
 use crate::id::sha256;
 
 impl Export {
@@ -45,9 +46,10 @@ impl Export {
     pub fn edited(mut self, edits: impl IntoIterator<Item = (PathBuf, Option<Vec<u8>>)>) -> Export {
         for (path, content) in edits {
             let (name, entries) = (path.display().to_string(), &mut self.manifest.entries);
-            let kind = self.files.remove(&path).map_or(Kind::File, |(kind, _)| kind);
+            let kind = self.files.remove(&path).map(|(kind, _)| kind);
             entries.retain(|entry| entry.path != name);
             if let Some(bytes) = content {
+                let kind = kind.unwrap_or(if is_script(&bytes) { Kind::Executable } else { Kind::File });
                 let at = entries.partition_point(|entry| entry.path < name);
                 entries.insert(at, Entry { kind, path: name, digest: sha256(&bytes), implied: false });
                 self.files.insert(path, (kind, Content::Held(bytes)));

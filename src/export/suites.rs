@@ -34,6 +34,15 @@ pub struct Withheld {
 }
 
 impl Withheld {
+    /// Whether a file with this path in a skill's folder might be withheld. One that `is_new` may be in a folder that is.
+    pub fn would_take(path: &Path, bytes: &[u8], is_new: bool) -> bool {
+        let is_for_suites =
+            |folder: &Path| EVAL_FOLDERS.iter().chain(&TEST_FOLDERS).any(|name| last_name(folder) == *name);
+        is_new && path.ancestors().skip(1).any(is_for_suites)
+            || may_be_report(path) && is_report(bytes)
+            || may_be_suite(path) && is_suite_part(path, bytes)
+    }
+
     /// `suites` are those of the batch, as absolute paths.
     pub fn find(catalogs: &[&Catalog], suites: &[PathBuf]) -> Withheld {
         let homes: BTreeSet<&Path> = catalogs.iter().flat_map(|catalog| homes(catalog)).collect();

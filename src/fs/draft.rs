@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::{read, read_up_to, remove, replace};
@@ -35,6 +36,11 @@ pub fn standing(root: &Path, below: &Path, content: &str) -> Result<Standing> {
     Ok(if held == content.as_bytes() { Standing::Same } else { Standing::Different })
 }
 
+/// A new file that is one is made executable.
+pub fn is_script(content: &[u8]) -> bool {
+    content.starts_with(b"#!")
+}
+
 /// Changes that are undone when it is dropped, unless they are kept.
 #[derive(Default)]
 pub struct Draft(Vec<Change>);
@@ -63,7 +69,10 @@ impl Draft {
                 fs::create_dir(folder).at("create", folder)?;
                 self.0.push(Change::Folder(folder.to_owned()));
             }
-            let mode = if let Change::Replaced(.., mode) = &change { Some(mode.clone()) } else { None };
+            let mode = match &change {
+                Change::Replaced(.., mode) => Some(mode.clone()),
+                _ => is_script(content.as_bytes()).then(|| Permissions::from_mode(0o755)),
+            };
             replace(&file, content.as_bytes(), false).map(|()| self.0.push(change))?;
             mode.map_or(Ok(()), |mode| fs::set_permissions(&file, mode).at("write", &file))
         };

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, PersistError};
 
 pub use self::copy::{copy_file, copy_tree, keep_time, link_file};
-pub use self::draft::{Draft, Standing, standing};
+pub use self::draft::{Draft, Standing, is_script, standing};
 pub use self::path::{follow, resolve, tidy};
 pub use self::stamp::Stamp;
 pub use self::stored::{Found, Stored, find, load, parse, save, to_json, to_printed_json, versioned};

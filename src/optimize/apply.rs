@@ -80,7 +80,7 @@ pub fn apply(
     // A search may be a stranger's.
     let is_plain =
         |step: Component| matches!(step, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
-    if target.vetted(&champion, true).is_err()
+    if target.vetted(&champion, true, None).is_err()
         || !edits.keys().chain(hashes.keys()).all(|path| path.components().all(is_plain))
     {
         return Err(search.damaged());
@@ -117,7 +117,9 @@ pub fn apply(
             None => draft.remove(root, path)?,
         }
     }
-    target.rubric().iter().try_for_each(|rubric| vet_reading(rubric, &search.terms.plan, &champion, root))?;
+    if let Some(rubric) = target.rubric() {
+        vet_reading(rubric, &search.terms.plan, &champion, root)?;
+    }
     draft.keep();
     Ok(applied)
 }

@@ -7,7 +7,9 @@ use super::pool::{Birth, Move, Pool};
 use super::rubric::{self, Rubric};
 use super::skill::{Freedom, Skill};
 use crate::decision::Score;
-use crate::error::{Error, Result};
+use std::path::Path;
+
+use crate::error::Result;
 use crate::search::{Brief, Search};
 use crate::task::Split;
 
@@ -26,7 +28,6 @@ pub struct Optimization {
 
 impl Brief for Optimization {
     const COMMAND: &'static str = "optimize";
-    const HARD_CAP: bool = true;
     type Asked = Move;
     type Found = Found;
 }
@@ -101,11 +102,8 @@ impl Target {
         }
     }
 
-    pub(super) fn rubric(&self) -> Result<&Rubric> {
-        match self {
-            Target::Rubric(rubric) => Ok(rubric),
-            _ => Err(Error::Internal("the search is not of a rubric".to_owned())),
-        }
+    pub(super) fn rubric(&self) -> Option<&Rubric> {
+        if let Target::Rubric(rubric) = self { Some(rubric) } else { None }
     }
 
     pub fn title(&self) -> String {
@@ -139,12 +137,14 @@ impl Target {
     }
 
     /// The files as a candidate has them. The error completes "it ...". The author may change a description with a body.
-    pub fn vetted(&self, new: &Files, by_author: bool) -> Result<Files, String> {
+    /// `repo` is asked what git ignores.
+    pub fn vetted(&self, new: &Files, by_author: bool, repo: Option<&Path>) -> Result<Files, String> {
         if let Some(name) = new.keys().find(|name| !self.may_edit(name)) {
             return Err(format!("has {name}, which may not be edited"));
         } else if new.len() > files::MAX_FILES {
             return Err(format!("has over {} files", files::MAX_FILES));
         }
+        self.skill().map_or(Ok(()), |skill| skill.vet_places(new, repo))?;
         match self {
             Target::Body(skill) => skill.vet(new, if by_author { Freedom::Both } else { Freedom::Body })?,
             Target::Description(skill) => skill.vet(new, Freedom::Description)?,
@@ -214,6 +214,9 @@ impl Search<Optimization> {
             if let (&Move::Try { candidate, part, .. }, Some(Found::Scores(scores))) =
                 (&step.asked, &step.found)
             {
+                if scores.len() != pool.cases(part).len() || !scores.iter().all(|score| score.is_sound()) {
+                    return Err(self.damaged());
+                }
                 pool.record(candidate, part, scores.iter().map(|score| score.known()).collect());
             }
         }

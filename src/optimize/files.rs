@@ -32,14 +32,43 @@ pub fn bytes(files: &Files) -> usize {
     files.values().map(String::len).sum()
 }
 
-/// What turns `saved` into `new`. A file keeps its byte order mark and its line ends.
+/// `text`, with the byte order mark of `saved`. A line that is in both keeps its end, and a new one gets the commoner.
+fn as_saved(saved: &str, text: &str) -> String {
+    let mark = &saved[..saved.len() - saved.trim_start_matches(BOM).len()];
+    let (lines, old) = (Vec::from_iter(saved[mark.len()..].split_inclusive('\n')), plain(saved));
+    let end = if 2 * saved.matches("\r\n").count() > saved.matches('\n').count() { "\r\n" } else { "\n" };
+    let [old, new] = [&*old, text].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let steps = similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new);
+    let body = steps.iter().map(|step| match step.as_tag_tuple() {
+        (similar::DiffTag::Equal, kept, _) => lines[kept].concat(),
+        (_, _, added) => new[added].concat().replace('\n', end),
+    });
+    [mark.to_owned()].into_iter().chain(body).collect()
+}
+
+/// What turns `saved` into `new`.
 pub fn edits(saved: &Files, new: &Files) -> Edits {
     let removed = saved.keys().filter(|path| !new.contains_key(*path)).map(|path| (path.clone(), None));
     let written = new.iter().filter_map(|(path, text)| {
         let Some(old) = saved.get(path) else { return Some((path.clone(), Some(text.clone()))) };
-        let body = if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text.clone() };
-        let mark = if old.starts_with(BOM) { BOM.to_string() } else { String::new() };
-        (plain(old) != *text).then(|| (path.clone(), Some(mark + &body)))
+        (plain(old) != *text).then(|| (path.clone(), Some(as_saved(old, text))))
     });
     removed.chain(written).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(300))]
+
+        #[test]
+        fn an_edit_changes_no_other_line(saved in "\u{feff}?([ab]{0,2}\r?\n){0,6}", text in "([ab]{0,2}\n){0,6}b?") {
+            prop_assert_eq!(&plain(&as_saved(&saved, &text)), &text);
+            prop_assert!(as_saved(&saved, &(plain(&saved) + "new\n")).starts_with(&saved));
+        }
+    }
 }

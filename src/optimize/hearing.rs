@@ -17,7 +17,7 @@ use crate::judge::{Case, Judge, Meter, Subject};
 use crate::plan::{Plan, criteria};
 use crate::process::each;
 use crate::record::{Answers, Evidence, Grades, JudgeSpend, Ledger, Mark};
-use crate::search::{Crew, Search};
+use crate::search::{Crew, Pause, Search};
 use crate::stats::{ALPHA, mean, reaches, sign_flip};
 use crate::store::Store;
 use crate::task::Task;
@@ -117,13 +117,17 @@ pub async fn hear(
 ) -> Result<Tried> {
     let (step, mut plan) = (search.last_folder(), search.terms.plan.clone());
     search.ration(&mut plan);
-    let (rubric, settings) = (search.terms.brief.target.rubric()?, plan.judge.clone().unwrap_or_default());
+    let (rubric, settings) = (
+        search.terms.brief.target.rubric().ok_or_else(|| search.damaged())?,
+        plan.judge.clone().unwrap_or_default(),
+    );
     let driver = match settings.url {
         None => Some((plan.agent.clone(), Arc::clone(crew.drivers().await?.of(&plan.agent)?))),
         Some(_) => None,
     };
     let meter = Meter::new(&plan, &Ledger { judge: spend(&step, asked.len())?, ..Ledger::default() });
     let judge = Judge::connect(settings, crew.judge_key.clone(), driver, &crew.host, meter).await?;
+    let is_first_try = !step.exists();
     fs::create_dir(&step)?;
     let job = |(place, &(case, candidate)): (usize, &(usize, &Files))| {
         Ok((place, rubric.labelled[case].clone(), task_of(&plan, rubric, case, candidate)?))
@@ -153,7 +157,10 @@ pub async fn hear(
     let (scores, unfinished): (Vec<_>, Vec<_>) = heard?.into_iter().unzip();
     let stop =
         crew.host.interrupts.raised().then_some(Stop::Interrupted).or(shared.0.meter.halt().map(Stop::Judge));
-    Ok(stop.filter(|_| unfinished.contains(&true)).map_or(Ok(scores), |stop| Err(search.pause_for(&stop))))
+    let failed =
+        || Pause::because("the judge failed on some trials; if it fails again, they count as ungraded");
+    let pause = stop.map(|stop| search.pause_for(&stop)).or_else(|| is_first_try.then(failed));
+    Ok(pause.filter(|_| unfinished.contains(&true)).map_or(Ok(scores), Err))
 }
 
 /// For a proposer: where the judge went wrong on the case at this place in a step, and what it read.
@@ -163,7 +170,8 @@ pub fn failure(
     case: usize,
     candidate: &Files,
 ) -> Result<String> {
-    let (plan, rubric) = (&search.terms.plan, search.terms.brief.target.rubric()?);
+    let (plan, rubric) =
+        (&search.terms.plan, search.terms.brief.target.rubric().ok_or_else(|| search.damaged())?);
     let (labelled, task) = (&rubric.labelled[case], task_of(plan, rubric, case, candidate)?);
     let exhibit = Exhibit::of(&labelled.batch, &labelled.trial)?;
     let case = exhibit.case(&task, plan);

@@ -113,10 +113,13 @@ impl Pool {
         FEWEST_VALIDATION_TRIALS.next_multiple_of(self.validation.len())
     }
 
-    fn cases(&self, part: Part) -> Vec<usize> {
+    pub fn cases(&self, part: Part) -> Vec<usize> {
         let all = self.validation_trials();
         let (cases, places) = match part {
-            Part::Window(number) => (&self.train, number * WINDOW..(number + 1) * WINDOW),
+            Part::Window(number) => {
+                let first = number % self.train.len() * WINDOW;
+                (&self.train, first..first + WINDOW)
+            }
             Part::FirstHalf => (&self.validation, 0..all / 2),
             Part::SecondHalf => (&self.validation, all / 2..all),
             Part::PlayOff => (&self.validation, 0..all),
@@ -245,6 +248,15 @@ impl Pool {
         })
     }
 
+    fn proposed(&self) -> usize {
+        self.members.iter().filter(|member| matches!(member.birth, Birth::Proposed { .. })).count()
+    }
+
+    /// How many have been made, if more are allowed and there are failures to make them from.
+    pub fn proposals_if_cut_short(&self) -> Option<usize> {
+        Some(self.proposed()).filter(|&made| made < self.proposals && self.towards_proposal(made).is_some())
+    }
+
     /// `spare` is how many more trials the budget has room for, beside the final batch.
     pub fn next(&self, spare: usize) -> Result<Move, End> {
         if self.has_one_entrant() {
@@ -256,8 +268,7 @@ impl Pool {
             let is_first = VALIDATION.contains(&part) && self.mean(ORIGINAL, &[part]).is_none();
             return Ok(self.attempt(if is_first { ORIGINAL } else { candidate }, part));
         }
-        let turn =
-            self.members.iter().filter(|member| matches!(member.birth, Birth::Proposed { .. })).count();
+        let turn = self.proposed();
         let end = match self.towards_proposal(turn) {
             _ if turn >= self.proposals => End::NoneBetter,
             Some(_) if turn > 0 && spare < self.trials_of_a_proposal() => End::Budget,

@@ -182,7 +182,7 @@ pub async fn propose(
     window: usize,
 ) -> Result<Result<Proposal, Pause>> {
     let desk = desk(search, parent, window, &crew.host.interrupts).await?;
-    let Played { batch, results, pause } = search.play(crew, plan(search, desk), BTreeMap::new()).await?;
+    let Played { batch, results, pause, .. } = search.play(crew, plan(search, desk), BTreeMap::new()).await?;
     if let Some(pause) = pause {
         return Ok(Err(pause));
     }
@@ -205,7 +205,7 @@ pub async fn propose(
         () if !others.is_empty() => {
             Err(format!("changes what it may not: {}", one_line(&some_of(&others), 300)))
         }
-        () => target.vetted(&files, false),
+        () => target.vetted(&files, false, search.terms.plan.repo.as_deref()),
     };
     let twin = |files: &Files| {
         search.candidates().iter().position(|other| other.rejected.is_none() && other.files == *files)

@@ -41,7 +41,11 @@ pub fn reworded(name: &str, text: &str, old: &str, new: &str) -> Option<String> 
             .then(|| head.to_owned() + &text[head.len()..].replacen(old, new, 1));
     }
     let read = |text: &str| data::parse(name, text.as_bytes()).ok();
-    let meant = |text: &str| read(text).map(|mut value| (replace(&mut value, old, new), value).1);
+    let meant = |text: &str| {
+        let mut value = read(text)?;
+        replace(&mut value, old, new);
+        Some(value)
+    };
     let (wanted, quoted) = (meant(text)?, Value::from(new).to_string());
     let (mut result, mut untouched) = (text.to_owned(), text.len());
     for place in spellings(text, old) {

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{self, Files};
 use crate::error::{Result, refuse};
-use crate::export::{Catalog, Export, SKILL_FILE};
+use crate::export::{Catalog, Export, SKILL_FILE, Withheld};
+use crate::git::Repository;
 use crate::id::sha256;
 use crate::import::front_matter;
 use crate::pattern::Glob;
@@ -48,6 +49,14 @@ impl Skill {
             refuse!("the folder of the skill {name} cannot be found; name it with --plugin PATH");
         };
         let (folder, place) = (own.folder(), located.real.clone());
+        if let Some(glob) =
+            edit.iter().find(|glob| place.iter().count() > 1 && Path::new(glob).starts_with(&place))
+        {
+            refuse!(
+                "--edit {glob}: a path is relative to the skill's folder; leave out {}/",
+                place.display()
+            );
+        }
         let mut skill = Skill {
             name: name.to_owned(),
             folder,
@@ -64,9 +73,10 @@ impl Skill {
             if editable {
                 let text =
                     files::text(bytes).and_then(|text| is_own.then_some(text).ok_or("is reached by a link"));
-                let text = text.or_else(|why| {
-                    refuse!("{} {why}, so it cannot be edited; leave it out of --edit", path.display())
-                })?;
+                let fix =
+                    if name == SKILL_FILE { "put a plain file there" } else { "leave it out of --edit" };
+                let text =
+                    text.or_else(|why| refuse!("{} {why}, so it cannot be edited; {fix}", path.display()))?;
                 skill.saved.insert(name, text);
             }
         }
@@ -105,6 +115,24 @@ impl Skill {
     pub fn edited(&self, original: Export, new: &Files) -> Export {
         let edits = files::edits(&self.saved, new).into_iter();
         original.edited(edits.map(|(name, text)| (self.folder.join(name), text.map(String::into_bytes))))
+    }
+
+    /// Each file that a candidate wins with must reach the agent once it is applied. The error completes "it ...".
+    pub fn vet_places(&self, new: &Files, repo: Option<&Path>) -> Result<(), String> {
+        let repo = repo.map(|root| Repository { root: root.to_owned() });
+        let old = files::all_plain(&self.saved);
+        for (name, text) in new.iter().filter(|(name, text)| old.get(*name) != Some(text)) {
+            let (path, is_added) = (self.place.join(name), !old.contains_key(name));
+            let clashes = |other: &PathBuf| other.starts_with(&path) || path.starts_with(other);
+            if Withheld::would_take(Path::new(name), text.as_bytes(), is_added) {
+                return Err(format!("has {name}, which an export would leave out as part of a suite"));
+            } else if is_added && self.hashes.keys().any(clashes) {
+                return Err(format!("has {name}, which makes a folder of a file, or a file of a folder"));
+            } else if is_added && repo.as_ref().is_some_and(|repo| repo.ignores(&path).unwrap_or(false)) {
+                return Err(format!("has {name}, which git ignores, so that no export would have it"));
+            }
+        }
+        Ok(())
     }
 
     /// The error completes "it ...".

@@ -79,12 +79,10 @@ pub async fn attempt(
 ) -> Result<Tried> {
     let export = search.export_of(candidate)?;
     let plan = search.terms.plan.sampled(Arm::with(CANDIDATE, &Candidate::name(candidate), &export), cases);
-    let Played { batch, results, pause } =
+    let Played { batch, results, pause, is_hopeless } =
         search.play(crew, plan, [(CANDIDATE.to_owned(), export)].into()).await?;
-    // An edit that keeps the plugin from loading has lost, and is no reason to stop.
-    if let Some(pause) =
-        pause.filter(|pause| pause.interrupted || candidate == ORIGINAL || !results.has_broken_plugin())
-    {
+    // An edit that keeps the agent from working has lost, and is no reason to stop.
+    if let Some(pause) = pause.filter(|_| !is_hopeless) {
         return Ok(Err(pause));
     } else if candidate == ORIGINAL && !results.analysis.is_usable() {
         let report = batch.store.report();

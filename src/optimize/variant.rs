@@ -62,7 +62,7 @@ pub fn read(target: &Target, paths: &[PathBuf], root: &Path) -> Result<Vec<Varia
             );
         }
         let files = target
-            .vetted(&files_of(target, path)?, true)
+            .vetted(&files_of(target, path)?, true, Some(root))
             .or_else(|why| refuse!("--variant {name} {why}; correct it"))?;
         let twin = variants.iter().find(|other| other.files == files).map(|other| &*other.name);
         if let Some(twin) = twin.or((files == target.original()).then_some("the original")) {

@@ -22,6 +22,12 @@ impl Plan {
         self.amendments.iter().any(|amendment| !amendment.before_results && kind(&amendment.change))
     }
 
+    pub fn judge_changed_late(&self) -> bool {
+        self.changed_late(
+            |change| matches!(change, Change::Judge { from, to } if from.grading() != to.grading()),
+        )
+    }
+
     /// Takes from a plan with the same hash all that may differ. What `wanted` leaves unset stays, so
     /// that forgetting a flag lifts no cap.
     pub fn amend_to(&mut self, wanted: Plan) -> Result<()> {

@@ -183,6 +183,7 @@ impl Record {
         match (self.outcome, self.passed) {
             (Outcome::Graded, Some(true)) => "pass".to_owned(),
             (Outcome::Graded, Some(false)) => format!("fail: {}", self.marked(Mark::Fail).join(", ")),
+            (Outcome::Graded, None) if self.marked(Mark::Ungraded).is_empty() => "done".to_owned(),
             (Outcome::Graded, None) => format!("ungraded: {}", self.marked(Mark::Ungraded).join(", ")),
             (outcome, _) => format!("{}: {}", outcome.as_str(), self.invalid_reasons.join(", ")),
         }

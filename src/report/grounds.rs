@@ -9,6 +9,9 @@ use crate::stats::{ALPHA, FEWEST_UNITS, reaches};
 use crate::task::Scoring;
 use crate::text::{count, points, some_of, span, usd};
 
+pub const TRY_A_TARGET: &str =
+    " If the change is aimed at a few tasks, --target, with a new --out, needs far fewer runs.";
+
 /// `fix-off-main (5/5 against 1/5)`.
 fn with_counts(task: &TaskComparison) -> String {
     let ([a, b], name) = (super::table::results(task), &task.task);
@@ -180,11 +183,8 @@ impl Results {
             }
             (None, None) => String::new(),
         };
-        let aim = if self.plan.design.target.is_empty() && headline.tasks.len() > 2 {
-            " If the change is aimed at a few tasks, --target, with a new --out, needs far fewer runs."
-        } else {
-            ""
-        };
+        let aim =
+            if self.plan.design.target.is_empty() && headline.tasks.len() > 2 { TRY_A_TARGET } else { "" };
         Some(format!("More rounds cost {} each.{plan}{aim}", price(1)))
     }
 

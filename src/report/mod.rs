@@ -26,6 +26,7 @@ pub use self::across::across;
 pub use self::blocks::Block;
 pub use self::csv::csv;
 pub use self::github::github;
+pub use self::grounds::TRY_A_TARGET;
 pub use self::headline::finding;
 pub use self::html::{Page, fits};
 pub use self::junit::junit;

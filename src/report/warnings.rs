@@ -118,12 +118,7 @@ impl Results {
         }
         let late = [
             ("checks were", self.analysis.checks_changed),
-            (
-                "the judge was",
-                self.plan.changed_late(
-                    |change| matches!(change, Change::Judge { from, to } if from.grading() != to.grading()),
-                ),
-            ),
+            ("the judge was", self.plan.judge_changed_late()),
             ("gates were", self.plan.changed_late(|change| matches!(change, Change::Gates { .. }))),
             (
                 "what the agent could reach was",

@@ -85,10 +85,10 @@ impl<B: Brief> Search<B> {
         self.steps().iter().rev().skip(1).map(|step| step.spent).sum()
     }
 
-    /// What may have been spent when a run starts.
+    /// What may have been spent when a run starts, so that all of its budget fits under the cap.
     pub fn cap(&self) -> Option<f64> {
         let plan = &self.terms.plan;
-        let one_run = if B::HARD_CAP && !plan.agent.is_costless() { plan.agent.max_budget_usd } else { 0.0 };
+        let one_run = if plan.agent.is_costless() { 0.0 } else { plan.agent.max_budget_usd };
         plan.max_total_usd.map(|cap| cap - one_run)
     }
 
@@ -121,7 +121,12 @@ impl<B: Brief> Search<B> {
     pub fn pause_for(&self, stop: &Stop) -> Pause {
         let (spent, plan) = (self.spent(), &self.terms.plan);
         let reached = |counted: f64, cap: f64, flag: &str| {
-            format!("{} of {} is spent, which leaves no room to go on; raise {flag}", usd(counted), usd(cap))
+            let unknown = if spent.unknown > 0 { ", with what is unknown at its most" } else { "" };
+            format!(
+                "{} of {} is spent{unknown}, which leaves no room to go on; raise {flag}",
+                usd(counted),
+                usd(cap)
+            )
         };
         let (why, cap) = match (stop, stop.cap()) {
             (Stop::Runs(_), _) => {

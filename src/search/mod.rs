@@ -21,13 +21,13 @@ use crate::store::{Lock, Store};
 use crate::text::some_of;
 
 const LEDGER: &str = "ledger.json";
+/// The folder of its batches.
+pub const STEPS: &str = "steps";
 
 /// What one kind of search freezes, beside its plan.
 pub trait Brief: Serialize + DeserializeOwned {
     /// It names the file of [`Terms`] too.
     const COMMAND: &'static str;
-    /// Whether a run starts only if all of its budget fits under the cap.
-    const HARD_CAP: bool;
     type Asked: Serialize + DeserializeOwned;
     type Found: Serialize + DeserializeOwned;
 }
@@ -52,7 +52,7 @@ impl<B: Brief> Stored for Terms<B> {
 #[serde(bound = "")]
 pub struct Step<B: Brief> {
     pub asked: B::Asked,
-    /// `None` until it has ended.
+    /// `None` until it has ended. A batch that gives the search its verdict stays open, as it may yet get more rounds.
     pub found: Option<B::Found>,
     pub spent: Spent,
 }
@@ -120,6 +120,9 @@ impl<B: Brief> Search<B> {
         let search = Search::<B>::open(store, access)?;
         if search.terms.key != terms.key {
             let mut differences = search.terms.plan.differences(&terms.plan);
+            differences.extend(
+                (search.terms.plan.design.gates != terms.plan.design.gates).then(|| "--gate".to_owned()),
+            );
             differences.extend(differences.is_empty().then(|| "its checks or settings".to_owned()));
             refuse!(
                 "{} holds another search, which differs in {}; go on with that one by --resume alone, or use a new --out",
@@ -167,7 +170,7 @@ impl<B: Brief> Search<B> {
 
     /// `step` is from 0.
     pub fn folder_of(&self, step: usize) -> PathBuf {
-        self.store.root().join(format!("steps/{:03}", step + 1))
+        self.store.root().join(format!("{STEPS}/{:03}", step + 1))
     }
 
     pub fn last_folder(&self) -> PathBuf {

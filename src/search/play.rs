@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::pin::Pin;
 
 use super::{Brief, Pause, Search, Spent};
-use crate::batch::{Access, Batch, Supplies};
+use crate::batch::{Access, Batch, Stop, Supplies};
 use crate::driver::Drivers;
 use crate::error::Result;
 use crate::export::Export;
@@ -12,7 +12,8 @@ use crate::fs;
 use crate::judge::Key;
 use crate::oracle::Oracles;
 use crate::plan::Plan;
-use crate::record::Calibration;
+use crate::process::Interrupts;
+use crate::record::{Attempt, Calibration};
 use crate::report::Results;
 use crate::store::Store;
 use crate::world::Host;
@@ -48,6 +49,8 @@ pub struct Played {
     pub results: Results,
     /// Set unless the batch is complete.
     pub pause: Option<Pause>,
+    /// Whether to go on would only fail again: its plugin does not load, or two commands have lost trials to crashes.
+    pub is_hopeless: bool,
 }
 
 fn spent_on(store: &Store, Results { plan, ledger, analysis, .. }: &Results) -> Spent {
@@ -74,10 +77,12 @@ impl<B: Brief> Search<B> {
         exports: BTreeMap<String, Export>,
     ) -> Result<Played> {
         let (store, model) = (Store::at(&self.last_folder())?, plan.agent.model.clone());
-        let (mut batch, mut runs) = (None, self.spent_before().runs);
+        let (mut batch, mut runs, mut crashed_before) = (None, self.spent_before().runs, false);
         if store.plan()?.is_some() {
             let begun = batch.insert(Batch::open(store.clone(), Access::Write)?);
-            runs += spent_on(&store, &begun.report(&crew.host.interrupts).await?).runs;
+            let so_far = begun.report(&crew.host.interrupts).await?;
+            runs += spent_on(&store, &so_far).runs;
+            crashed_before = so_far.ledger.attempts.iter().any(Attempt::was_retried);
             begun.plan.raise_rounds(&plan);
             begun.plan.equip(None, &plan.agent);
             begun.plan.set_runner(plan.runner.clone());
@@ -107,12 +112,27 @@ impl<B: Brief> Search<B> {
             self.store.borrow_calibration(Some(&model), own)?;
         }
         self.charge(spent_on(&store, &results))?;
+        let is_hopeless = match stop {
+            Some(Stop::Interrupted) => false,
+            None | Some(Stop::Streak { .. }) if crashed_before => true,
+            _ => results.has_broken_plugin(),
+        };
         let pause = match stop {
             _ if results.analysis.complete => None,
             Some(stop) => Some(self.pause_for(&stop)),
             None => Some(Pause::because("some trials failed on every retry; the lines above say why")),
         };
-        Ok(Played { batch, results, pause })
+        Ok(Played { batch, results, pause, is_hopeless })
+    }
+
+    /// As [`Self::spent`], with what the last step's batch has cost since it was charged, as it has after a crash.
+    pub async fn spent_by_now(&self, interrupts: &Interrupts) -> Result<Spent> {
+        let store = Store::at(&self.last_folder())?;
+        if self.under_way().is_none() || store.plan()?.is_none() {
+            return Ok(self.spent());
+        }
+        let results = Batch::open(store.clone(), Access::Look)?.report(interrupts).await?;
+        Ok([self.spent_before(), spent_on(&store, &results)].into_iter().sum())
     }
 
     /// Whether its agent did not call itself a real one, so that every figure is simulated.

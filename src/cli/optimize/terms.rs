@@ -107,9 +107,8 @@ fn split(
     for (places, unit, least) in kinds.iter().filter(|_| !own.same_tasks) {
         let splits = optimize::assign(&places.iter().map(|&place| all[place]).collect::<Vec<_>>(), *least).or_else(|needed| {
             refuse!(
-                "there {} too few to hold any out: {}, and it takes {needed}, with {} to train on, {} to choose by and {} to test on. \
+                "too few to hold any out: {}, and it takes {needed}, with {} to train on, {} to choose by and {} to test on. \
                  Add more, or give each a `split`.\nOr make the weaker claim with --same-tasks: the champion must then win fresh trials of the same ones",
-                if places.len() == 1 { "is" } else { "are" },
                 count(places.len(), unit),
                 least[0],
                 least[1],
@@ -142,6 +141,22 @@ fn split_tasks(own: &OptimizeFlags, what: What, tasks: &[Sourced]) -> Result<Vec
     split(own, &all, &kinds)
 }
 
+/// A task is not held out if the search runs it under another id.
+fn vet_held_out(tasks: &[Sourced], cases: &[Case]) -> Result<()> {
+    let (tested, seen): (Vec<_>, Vec<_>) =
+        tasks.iter().zip(cases).partition(|(_, case)| case.split == Some(Split::Test));
+    for (Sourced { task, .. }, _) in tested {
+        if let Some((_, twin)) = seen.iter().find(|(other, _)| other.task.trial_difference(task).is_none()) {
+            refuse!(
+                "{} is in the test split, but has the prompt and world of {}, which the search would see; give both one `split`, or leave one out",
+                task.id,
+                twin.id
+            );
+        }
+    }
+    Ok(())
+}
+
 /// The target, its cases, and the suites and arms of the plan.
 type Subject = (Target, Vec<Case>, Vec<std::path::PathBuf>, Vec<Arm>, Fresh);
 
@@ -164,7 +179,9 @@ fn of_skill(own: &OptimizeFlags, what: What, flags: &Flags, repo: &Repository) -
     let skill = Skill::find(&export, &name, edit.into_iter().collect())?;
     let target = if what == What::Body { Target::Body(skill) } else { Target::Description(skill) };
     let arms = vec![Arm::with(BASE, arms::WORKING_TREE, &export)];
-    Ok((target, split_tasks(own, what, &tasks)?, suites, arms, Fresh { tasks, export: Some(export) }))
+    let cases = split_tasks(own, what, &tasks)?;
+    vet_held_out(&tasks, &cases)?;
+    Ok((target, cases, suites, arms, Fresh { tasks, export: Some(export) }))
 }
 
 fn of_rubric(own: &OptimizeFlags, flags: &Flags, repo: &Repository) -> Result<Subject> {

@@ -86,6 +86,9 @@ pub struct Last {
     labels: Option<Duel>,
     #[serde(skip)]
     lines: Vec<String>,
+    /// Whether its checks or its judge were changed once there were results to see.
+    #[serde(skip)]
+    regraded: bool,
 }
 
 impl Last {
@@ -95,13 +98,15 @@ impl Last {
 
     fn of_batch(batch: PathBuf, results: Results) -> Last {
         let mut lines: Vec<String> = results.headline().into_iter().chain(results.grounds()).collect();
+        lines.iter_mut().for_each(|line| *line = line.replace(crate::report::TRY_A_TARGET, ""));
         lines.extend(results.warnings().iter().map(|warning| format!("Warning: {warning}.")));
         let verdict = results
             .analysis
             .verdict()
             .filter(|_| results.analysis.is_usable())
             .unwrap_or(Verdict::Incomplete);
-        Last { verdict, batch: Some(batch), analysis: Some(results.analysis), labels: None, lines }
+        let regraded = results.analysis.checks_changed || results.plan.judge_changed_late();
+        Last { verdict, batch: Some(batch), analysis: Some(results.analysis), labels: None, lines, regraded }
     }
 
     fn of_duel(duel: Duel) -> Last {
@@ -117,7 +122,7 @@ impl Last {
                 count(trials, "labelled trial")
             ),
         ];
-        Last { verdict, batch: None, analysis: None, labels: Some(duel), lines }
+        Last { verdict, batch: None, analysis: None, labels: Some(duel), lines, regraded: false }
     }
 }
 
@@ -271,6 +276,16 @@ impl Finding {
             Some(champion) => search.last(champion, interrupts).await?,
             None => None,
         };
+        let mut warnings = search.caveats(brief.used_before);
+        warnings.extend(pool.proposals_if_cut_short().filter(|_| champion.is_some()).map(|made| {
+            format!(
+                "the budget had room for {made} of {} before the final batch, and none is made after it",
+                count(brief.proposals, "proposal")
+            )
+        }));
+        warnings.extend(last.as_ref().filter(|last| last.regraded).map(|_| {
+            "the final batch's checks or judge were changed after its results were seen, which can choose the verdict".to_owned()
+        }));
         Ok(Finding {
             complete: end.is_some_and(|end| end != End::Budget)
                 || last.as_ref().is_some_and(|last| last.verdict != Verdict::Incomplete),
@@ -285,9 +300,9 @@ impl Finding {
             candidates: (0..candidates.len()).map(|place| search.entry(place, &candidates, &pool)).collect(),
             headline: told::headline(search, end, last.as_ref()),
             last,
-            spend: search.spent(),
+            spend: search.spent_by_now(interrupts).await?,
             out: search.store.root().to_owned(),
-            warnings: search.caveats(brief.used_before),
+            warnings,
             diff: champion.map(|champion| diff::of_files(&candidates[0].files, &candidates[champion].files)),
         })
     }

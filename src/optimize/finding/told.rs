@@ -27,11 +27,11 @@ pub(super) fn headline(search: &Search<Optimization>, end: Option<End>, last: Op
             format!("{champion} was better on {on}, but did not meet every gate; keep the original"),
         ),
         (_, Some((Verdict::Worse, _))) => {
-            ("Nothing won", format!("{champion} led the search, but was worse on {on}; keep the original"))
+            ("Nothing won", format!("the champion, {champion}, was worse on {on}; keep the original"))
         }
         (_, Some((Verdict::Inconclusive, _))) => (
             "Nothing won",
-            format!("{champion} led the search, but was not shown to be better on {on}; keep the original"),
+            format!("the champion, {champion}, was not shown to be better on {on}; keep the original"),
         ),
         (Some(End::NoFailures), _) => (
             "Nothing won",
@@ -51,6 +51,7 @@ pub(super) fn headline(search: &Search<Optimization>, end: Option<End>, last: Op
         (search.has_stand_in(), "simulated"),
         (!brief.holds_out(), "weaker claim"),
         (brief.used_before > 0, "test split used before"),
+        (last.is_some_and(|last| last.regraded), "checks changed afterwards"),
     ];
     let notes: Vec<_> = notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| *note).collect();
     format!(

@@ -8,7 +8,7 @@ use super::*;
 fn promoted() -> Lab {
     let lab = weak(
         "tvx",
-        &[&format!("{FIX}; echo 'echo 2' > tools/run.sh; mkdir tools/sub; echo new > tools/sub/z")],
+        &[&format!("{FIX}; echo 'echo 2' > tools/run.sh; mkdir tools/sub; echo '#!/bin/sh' > tools/sub/z")],
     );
     lab.write(SKILL, format!("\u{feff}{}", lab.read(SKILL).replace('\n', "\r\n")));
     lab.script("repo/skills/habits/tools/run.sh", "echo 1");
@@ -26,7 +26,7 @@ fn apply(lab: &Lab, args: &str) -> Ran {
 fn it_writes_the_champion_as_the_files_were_saved_and_commits_nothing() {
     let lab = promoted();
     let (skill, git) = (lab.read(SKILL), contents(&lab.path("repo/.git")));
-    apply(&lab, "--dry-run").exits(0).prints("+ Always finish.").prints("would write");
+    apply(&lab, "--dry-run").exits(0).prints("+ Always finish.").prints("would change");
     apply(&lab, "../out original").exits(2).says("is not the champion");
     assert_eq!(lab.read(SKILL), skill);
     let files = apply(&lab, "../out c1 --json").exits(0).json()["files"].clone();
@@ -37,11 +37,12 @@ fn it_writes_the_champion_as_the_files_were_saved_and_commits_nothing() {
     assert_eq!((lab.read(SKILL), contents(&lab.path("repo/.git"))), (skill + "Always finish.\r\n", git));
     assert_eq!(lab.sh("test -x skills/habits/tools/run.sh; cat skills/habits/tools/run.sh"), "echo 2\n");
     assert_eq!(lab.sh("diff -r skills \"$(ls -d ../out/steps/* | tail -1)/arms/candidate/skills\""), "");
-    apply(&lab, "").exits(0).prints("already in place");
+    lab.sh("test -x skills/habits/tools/sub/z; test -x ../out/steps/003/arms/candidate/skills/habits/tools/sub/z");
+    apply(&lab, "c1").exits(0).prints("already in place");
 
     // As if it had been killed part of the way.
     lab.sh("git checkout -q skills/habits/tools");
-    apply(&lab, "").exits(0).prints("wrote skills/habits/tools/run.sh;");
+    apply(&lab, "").exits(0).prints("changed skills/habits/tools/run.sh;");
 }
 
 #[test]
@@ -76,6 +77,7 @@ fn it_believes_the_evidence_and_not_the_ledger() {
         ),
         ("sed -i 's/\"champion\": 1/\"champion\": 7/' ledger.json", "have been edited"),
         ("echo x >> arms/base/README.md", "has changed since it was frozen"),
+        ("sed -i '0,/^ *0.0,$/s//99.0,/' ledger.json", "have been edited"),
         ("rm ledger.json", "lacks a step"),
         ("sed -i 's/\"format\": 1/\"format\": 2/' ledger.json", "upgrade pairtrial"),
         ("rm -r \"$(ls -d steps/* | tail -1)\"/runs/*/*/[2-9]", "has promoted nothing"),
@@ -107,4 +109,12 @@ fn stored_searches_of_format_1_still_report_and_apply() {
     lab.sh("rm -r skills; cp -r ../searches/body/arms/base/skills .");
     apply(&lab, "../searches/body").exits(0);
     has(&lab.read(SKILL), "Always finish.");
+}
+
+#[test]
+fn a_stored_list_of_used_cases_of_format_1_is_still_heeded() {
+    let lab = weak("tvx", &[FIX]);
+    optimize(&lab, "--max-runs 1").exits(3);
+    lab.sh(&format!("tar -xzOf {ROOT}/tests/fixtures/searches-format-1.tar.gz searches/used.json > \"$(find .. -name used.json)\""));
+    assert_eq!(optimize(&lab, "--out ../other --plan --json").exits(0).json()["used_before"], 1);
 }

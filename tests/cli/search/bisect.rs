@@ -52,7 +52,9 @@ fn it_names_the_commit_and_never_touches_the_checkout() {
     lab.add(&task("steady", "fake: run touch done"));
     lab.sh("echo unsaved >> skills/habits/SKILL.md");
     let before = contents(&lab.path("repo"));
-    bisect(&lab, "--dry-run").exits(0).prints("6 commits changed the export, and 1 other cannot");
+    bisect(&lab, "--dry-run")
+        .exits(0)
+        .prints("6 commits made a lasting change to the export, and 1 other cannot");
     assert!(!lab.path("out").exists());
     let found = bisect(&lab, "--json").exits(0).json();
     assert_eq!(
@@ -72,6 +74,15 @@ fn it_names_the_commit_and_never_touches_the_checkout() {
         .prints("Edit <8>, with probability 0.9");
     has(&lab.read("out/report.md"), "Edit &lt;8&gt;");
     assert_eq!((lab.bare("report ../out --json").finish().exits(0).json(), runs(&lab)), (found, paid));
+}
+
+#[test]
+fn a_commit_that_brings_a_bad_export_back_is_named_too() {
+    let mend = format!("git checkout -q candidate -- skills; {EDIT}");
+    let lab = history(&[BREAK, &mend, "git checkout -q c1 -- skills", EDIT]);
+    let found = bisect(&lab, "--json").exits(0).json();
+    assert_eq!([&found["first_bad"], &found["brought_back"]["id"]], [&id(&lab, "c1"), &id(&lab, "c3")]);
+    has(found["headline"].as_str().unwrap(), "brought back by");
 }
 
 #[test]
@@ -96,6 +107,11 @@ fn a_skipped_commit_beside_the_drop_leaves_a_range() {
         history(&["echo unloadable >> README.md", &format!("git checkout -q candidate README.md; {BREAK}")]);
     lab.agent(r#"grep -qs unloadable "$plugin/README.md" && { fake | sed 's/"skills":\[[^]]*\]/"skills":[]/'; exit; }"#);
     bisect(&lab, "").exits(5).prints("among 2 commits").prints("none of its trials could be scored");
+
+    // A crash may be the machine's, so it takes two commands to blame the commit.
+    lab.agent(r#"grep -qs unloadable "$plugin/README.md" && exit 1"#);
+    bisect(&lab, "--out ../crashes").exits(3);
+    bisect(&lab, "--out ../crashes").exits(5).prints("among 2 commits");
 }
 
 #[test]
@@ -117,7 +133,7 @@ fn it_obeys_each_cap_and_resumes_after_a_kill() {
     let (whole, lab) = (history(&edits), history(&edits));
     bisect(&whole, "--jobs 1").exits(0);
     let most = runs(&whole) - 3;
-    bisect(&lab, "--jobs 1 --max-total-usd 0.1")
+    bisect(&lab, "--jobs 1 --max-total-usd 3.1")
         .exits(3)
         .prints("not yet known")
         .says("--max-total-usd DOLLARS");

@@ -44,6 +44,7 @@ fn a_weak_skill_is_improved_confirmed_and_reported() {
     assert!(!pulldown_cmark::Parser::new(&report).any(is_markup) && !report.contains('\x1b'));
     assert_eq!(lab.bare("report ../out --format markdown").finish().exits(0).stdout, report);
     lab.bare("report ../out --format html").finish().exits(2).says("text, markdown or json");
+    lab.bare("run --resume").finish().exits(2).says("go on with `pairtrial optimize --resume");
     lab.bare("show x4/candidate/1").finish().exits(0).prints("pass");
 
     let paid = runs(&lab);
@@ -58,7 +59,7 @@ fn an_edit_that_helps_only_on_the_tasks_that_were_seen_wins_nothing() {
     lab.sh("sed -i 's/grep -rqs Always/grep -rqs Never/' ../tasks/x*");
     optimize(&lab, "")
         .exits(0)
-        .prints("Nothing won (simulated): c1 led the search, but was not shown to be better on 2 tasks");
+        .prints("Nothing won (simulated): the champion, c1, was not shown to be better on 2 tasks");
     lab.bare("apply").finish().exits(2).says("has promoted nothing");
     optimize(&lab, "--out ../other --json").exits(0).says("the test split has been used before");
     lab.bare("report ../other").finish().prints("test split used before").prints("had 2 of its 2 tasks");
@@ -100,6 +101,9 @@ fn a_proposal_that_goes_beyond_its_files_is_rejected_and_recorded() {
         ("mkdir -p guides/a; cp SKILL.md guides/a", "guides/a/SKILL.md"),
         ("ln -s /etc/passwd guides/link", "is no regular file"),
         ("head -c 300000 /dev/zero | tr '\\0' x > guides/big", "is over 256 KiB"),
+        ("mkdir guides/evals; echo x > guides/evals/notes.md", "an export would leave out"),
+        ("echo x > guides/a.log", "git ignores"),
+        ("rm guides/old.md; mkdir guides/old.md; echo x > guides/old.md/a", "makes a folder of a file"),
         ("sed -i 1d SKILL.md", "breaks the front matter"),
         ("sed -i '2i allowed-tools: Bash' SKILL.md", "changes the front matter"),
         ("rm SKILL.md", "removes SKILL.md"),
@@ -110,6 +114,7 @@ fn a_proposal_that_goes_beyond_its_files_is_rejected_and_recorded() {
     let lab = weak("tvx", &scripts.iter().map(String::as_str).chain(["true", good]).collect::<Vec<_>>());
     lab.write("repo/skills/habits/notes.md", "Notes.\n");
     lab.write("repo/skills/habits/guides/old.md", "Old.\n");
+    lab.write("repo/.gitignore", "*.log\n");
     let found = optimize(&lab, "--proposals 20 --edit guides --json").exits(0).says("c1 is rejected").json();
     for ((_, why), place) in proposals.iter().chain([&("", "changes nothing")]).zip(1..) {
         assert_eq!(found["candidates"][place]["state"], "rejected");
@@ -141,7 +146,7 @@ fn a_killed_search_resumes_from_its_frozen_files_and_repeats_no_finished_call() 
         signal(&runner, Signal::SIGKILL);
         runner.finish();
         lab.sh("echo edited >> skills/habits/SKILL.md; rm -f ../tasks/*");
-        lab.bare("report ../out").finish().exits(3).prints("Incomplete");
+        assert_eq!(lab.bare("report ../out --json").finish().exits(3).json()["spend"]["runs"], runs(&lab));
     }
     let found = lab.bare("optimize --resume --json").finish().exits(0).json();
     assert_eq!((&found["candidates"], &found["promoted"]), (&wanted["candidates"], &json!(true)));
@@ -235,4 +240,36 @@ fn the_proposer_can_have_another_model_and_the_config_applies() {
         lab.sh("cd ../out/steps; cat 001/canary*.json 002/canary*.json | grep '\"model\"' | cut -d'\"' -f4");
     assert_eq!((&*models, lab.read("calibrations").len()), ("claude-small\nclaude-large\n", 2));
     assert_eq!(lab.json("out/optimize.json")["plan"]["tasks"][2]["samples"], 7);
+}
+
+#[test]
+fn a_task_is_not_held_out_under_another_id() {
+    let lab = weak("tvx", &[FIX]);
+    lab.sh("sed -i 's/Chore x3/Chore t1/' ../tasks/x3.yaml");
+    optimize(&lab, "").exits(2).says("x3 is in the test split, but has the prompt and world of t1");
+}
+
+#[test]
+fn a_candidate_that_crashes_the_agent_pauses_once_and_is_then_dropped() {
+    let lab = weak("tvx", &["echo Crash >> SKILL.md", FIX]);
+    proposing(
+        &lab,
+        &["echo Crash >> SKILL.md", FIX],
+        r#"grep -qs Crash "$plugin/skills/habits/SKILL.md" && exit 1"#,
+    );
+    optimize(&lab, "").exits(3);
+    assert_eq!(
+        each(&optimize(&lab, "--json").exits(0).json(), "state"),
+        json!(["validated", "dropped", "champion"])
+    );
+}
+
+#[test]
+fn a_win_by_checks_that_were_changed_afterwards_is_labelled() {
+    let lab = weak("tvx", &[FIX]);
+    lab.sh("sed -i 's/file: done/file: other/' ../tasks/x3.yaml");
+    optimize(&lab, "--fixed --samples 6").exits(0).prints("Nothing won");
+    lab.sh("sed -i 's/file: other/file: done/' ../tasks/x3.yaml");
+    lab.bare("regrade").finish().exits(0);
+    lab.bare("apply").finish().exits(0).says("checks changed afterwards").says("can choose the verdict");
 }
