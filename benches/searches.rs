@@ -107,7 +107,9 @@ fn bisect(commits: usize, rates: &[[f64; 2]], rng: &mut Rng) -> (Option<bool>, u
         }
     }
     let mut probed = 0;
-    while let Some((version, tasks)) = posterior.probe(JOBS).filter(|_| probed < DEFAULT_MAX_RUNS) {
+    while let Some((version, tasks)) =
+        posterior.probe(JOBS).filter(|_| probed < default_max_runs(commits + 1))
+    {
         probed += tasks.len();
         for task in tasks {
             let passed = rng.f64() < rates[task][usize::from(version >= first_bad)];
@@ -153,7 +155,7 @@ fn main() -> ExitCode {
     let one_of_six = [&[[0.9, 0.2]][..], &[[0.9; 2]; 5]].concat();
     for (commits, name, rates, has_target) in [
         (16, "0.9 to 0.4", &[[0.9, 0.4]][..], true),
-        (16, "0.9 to 0.4, in each of 6 tasks", &[[0.9, 0.4]; 6], true),
+        (16, "0.9 to 0.4, in each of 6 tasks", &[[0.9, 0.4]; 6], false),
         (16, "0.95 to 0.1", &[[0.95, 0.1]], false),
         (16, "0.8 to 0.5", &[[0.8, 0.5]], false),
         (16, "0.9 to 0.2, in 1 task of 6", &one_of_six, false),

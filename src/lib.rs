@@ -66,7 +66,7 @@ pub mod internal {
 
     /// What `benches/searches` drives, beside that.
     pub mod searches {
-        pub use crate::bisect::{DEFAULT_MAX_RUNS, Posterior, SURE, rounds_for_ends};
+        pub use crate::bisect::{Posterior, SURE, default_max_runs, rounds_for_ends};
         pub use crate::optimize::{Birth, DEFAULT_PROPOSALS, Move, Pool};
     }
 }

@@ -20,14 +20,19 @@ use crate::record::Record;
 use crate::search::{Brief, Crew, Pause, Played, Search};
 use crate::text::count;
 
-/// Of the search that follows the ends. It is for an agent that no cap on money holds.
-pub const DEFAULT_MAX_RUNS: usize = 200;
-/// With so many, the ends show a drop of 50 points 49 times in 50.
+/// By default, the search that follows the ends pauses after this many runs for each halving of its versions.
+const RUNS_FOR_A_HALVING: usize = 25;
+/// The ends stop early once they differ, so it costs little to plan many.
 const PAIRS_FOR_ENDS: usize = 36;
 /// A version is passed over once it has had this many trials, and none could be scored.
 const MAX_UNSCORED: usize = 3;
 
-/// The fewest rounds to plan for the ends, which stop early once they differ.
+/// Of the search that follows the ends, if `--max-runs` is not given.
+pub fn default_max_runs(versions: usize) -> usize {
+    RUNS_FOR_A_HALVING * (versions - 1).next_power_of_two().ilog2().max(4) as usize
+}
+
+/// The fewest rounds to plan for the ends.
 pub fn rounds_for_ends(tasks: usize) -> u32 {
     PAIRS_FOR_ENDS.div_ceil(tasks) as u32
 }
@@ -125,7 +130,10 @@ impl Search<Bisection> {
             (Some(probe), _) => Next::Run(probe.clone()),
             _ if self.steps().is_empty() => Next::Run(Probe::Ends),
             (None, None) => Next::Done,
-            (None, Some(_)) if self.terms.max_runs.is_none() && probed >= DEFAULT_MAX_RUNS => {
+            (None, Some(_))
+                if self.terms.max_runs.is_none()
+                    && probed >= default_max_runs(self.terms.brief.versions.len()) =>
+            {
                 let why = format!("{} between the ends have named no commit", count(probed, "run"));
                 Next::Pause(Pause { cap: Some("--max-runs N"), ..Pause::because(why) })
             }

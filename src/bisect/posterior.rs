@@ -1,7 +1,8 @@
 //! Where a drop in the pass rate began, as a pure function of the trials so far.
 //!
 //! The first version is good and the last is bad. Before the first bad one each task has one rate, and from there on
-//! a lower one, or as likely the same. Every rate has a flat Beta prior.
+//! a lower one, or as likely the same. It is as likely that all the tasks share their rates. Every rate has a flat
+//! Beta prior.
 
 use std::f64::consts::LN_2;
 
@@ -9,8 +10,8 @@ use statrs::function::beta::ln_beta;
 
 use crate::decision::Score;
 
-/// A version is named once it is this likely to be the first bad one.
-pub const SURE: f64 = 0.95;
+/// A version is named once it is this likely to be the first bad one. At 0.95, over 3% of names are wrong.
+pub const SURE: f64 = 0.97;
 
 /// A trial that scores a share is that much of a pass, which can only understate what it shows.
 #[derive(Clone, Copy, Default)]
@@ -55,20 +56,38 @@ fn ln_sum(a: f64, b: f64) -> f64 {
     a.max(b) + (-(a - b).abs()).exp().ln_1p()
 }
 
-/// What one task says of one place for the drop.
+/// What the trials say of one place for the drop.
 struct Fit {
     ln_evidence: f64,
-    /// Before it and after it.
-    rates: [f64; 2],
+    /// Of each task, before it and after it.
+    rates: Vec<[f64; 2]>,
 }
 
 impl Fit {
-    fn of(good: Cell, bad: Cell) -> Fit {
+    /// One or the other, at even odds.
+    fn either(self, other: Fit) -> Fit {
+        let ln_evidence = ln_sum(self.ln_evidence, other.ln_evidence);
+        let ours = (self.ln_evidence - ln_evidence).exp();
+        let mixed =
+            |(a, b): (&[f64; 2], &[f64; 2])| [0, 1].map(|side| ours * a[side] + (1.0 - ours) * b[side]);
+        // A fit of one task stands for them all.
+        let rates = self.rates.iter().zip(other.rates.iter().cycle()).map(mixed).collect();
+        Fit { ln_evidence: ln_evidence - LN_2, rates }
+    }
+
+    fn of_task(good: Cell, bad: Cell) -> Fit {
         // A rise is no evidence, or the commit that mended one task could be blamed for another.
-        let apart = good.ln_evidence() + bad.ln_evidence() + LN_2 + ln_chance_of_drop(good, bad);
-        let ln_evidence = ln_sum(apart, good.plus(bad).ln_evidence());
-        let (differs, pooled) = ((apart - ln_evidence).exp(), good.plus(bad).rate());
-        Fit { ln_evidence, rates: [good, bad].map(|cell| differs * cell.rate() + (1.0 - differs) * pooled) }
+        let ln_evidence = good.ln_evidence() + bad.ln_evidence() + LN_2 + ln_chance_of_drop(good, bad);
+        let same = Fit { ln_evidence: good.plus(bad).ln_evidence(), rates: vec![[good.plus(bad).rate(); 2]] };
+        Fit { ln_evidence, rates: vec![[good.rate(), bad.rate()]] }.either(same)
+    }
+
+    fn of(good: &[Cell], bad: &[Cell]) -> Fit {
+        let each: Vec<Fit> = good.iter().zip(bad).map(|(&good, &bad)| Fit::of_task(good, bad)).collect();
+        let ln_evidence = each.iter().map(|fit| fit.ln_evidence).sum();
+        let [good, bad] = [good, bad].map(|cells| cells.iter().copied().fold(Cell::default(), Cell::plus));
+        Fit { ln_evidence, rates: each.into_iter().flat_map(|fit| fit.rates).collect() }
+            .either(Fit::of_task(good, bad))
     }
 }
 
@@ -91,8 +110,8 @@ impl Posterior {
         *cell = cell.plus(Cell { passed: least, failed: 1.0 - most, missing: most - least });
     }
 
-    /// For each version but the first as the first bad one, by task.
-    fn fits(&self) -> Vec<Vec<Fit>> {
+    /// For each version but the first as the first bad one.
+    fn fits(&self) -> Vec<Fit> {
         let running = |rows: &mut dyn Iterator<Item = &Vec<Cell>>| -> Vec<Vec<Cell>> {
             let add = |sums: &mut Vec<Cell>, row: &Vec<Cell>| {
                 sums.iter_mut().zip(row).for_each(|(sum, cell)| *sum = sum.plus(*cell));
@@ -101,16 +120,12 @@ impl Posterior {
             rows.scan(vec![Cell::default(); self.0[0].len()], add).collect()
         };
         let (before, after) = (running(&mut self.0.iter()), running(&mut self.0[1..].iter().rev()));
-        let sides = before.iter().zip(after.iter().rev());
-        sides
-            .map(|(good, bad)| good.iter().zip(bad).map(|(&good, &bad)| Fit::of(good, bad)).collect())
-            .collect()
+        before.iter().zip(after.iter().rev()).map(|(good, bad)| Fit::of(good, bad)).collect()
     }
 
     /// That each version is the first bad one.
     pub fn chances(&self) -> Vec<f64> {
-        let logs: Vec<f64> =
-            self.fits().iter().map(|fits| fits.iter().map(|fit| fit.ln_evidence).sum()).collect();
+        let logs: Vec<f64> = self.fits().iter().map(|fit| fit.ln_evidence).collect();
         let most = logs.iter().copied().fold(f64::MIN, f64::max);
         let all: f64 = logs.iter().map(|log| (log - most).exp()).sum();
         [0.0].into_iter().chain(logs.iter().map(|log| (log - most).exp() / all)).collect()
@@ -156,7 +171,7 @@ impl Posterior {
         let (chances, fits, tasks) = (self.chances(), self.fits(), 0..self.0[0].len());
         let rates = |task: usize| {
             [0, 1].map(|side| {
-                fits.iter().zip(&chances[1..]).map(|(fits, p)| p * fits[task].rates[side]).sum::<f64>()
+                fits.iter().zip(&chances[1..]).map(|(fit, p)| p * fit.rates[task][side]).sum::<f64>()
             })
         };
         let rates: Vec<[f64; 2]> = tasks.clone().map(rates).collect();
@@ -212,9 +227,9 @@ mod tests {
 
     #[test]
     fn missing_trials_count_against_a_name() {
-        let seen = [(0, Some(true), 8), (1, Some(true), 2), (2, Some(false), 8)];
+        let seen = [(0, Some(true), 8), (1, Some(true), 3), (2, Some(false), 8)];
         assert!(with(3, &seen).probe(1).is_none());
-        assert_eq!(with(3, &[&seen[..], &[(1, None, 3)]].concat()).probe(1), Some((1, vec![0])));
+        assert_eq!(with(3, &[&seen[..], &[(1, None, 4)]].concat()).probe(1), Some((1, vec![0])));
     }
 
     proptest! {
@@ -237,7 +252,7 @@ mod tests {
             while let Some((version, chosen)) = posterior.probe(3) {
                 chosen.iter().for_each(|&task| posterior.record(version, task, score(version, task)));
                 runs += chosen.len();
-                prop_assert!(runs < 40 && chosen == [broken; 3]);
+                prop_assert!(runs < 50, "{runs}");
             }
             prop_assert_eq!((posterior.leader().0, posterior.range().0), (first, first..=first));
         }

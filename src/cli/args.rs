@@ -72,7 +72,7 @@ pub enum Command {
     Regrade(super::read::RegradeFlags),
     /// Label a trial, or report the judge's agreement with the labels
     Annotate(super::annotate::AnnotateFlags),
-    /// Search for a better skill or rubric, and confirm it on held-out tasks
+    /// Search for a better skill, and confirm it on held-out tasks
     Optimize(super::optimize::OptimizeFlags),
     /// Write the champion that a search has promoted
     Apply(super::optimize::ApplyFlags),

@@ -10,7 +10,7 @@ use super::flags::Flags;
 use super::search::{self, Preflight, Shown};
 use super::{Exit, Form, contain, design, resolve, suites};
 use crate::analysis::{Outlook, USUAL_GAIN};
-use crate::bisect::{Bisection, DEFAULT_MAX_RUNS, Finding, History, Outcome, rounds_for_ends};
+use crate::bisect::{Bisection, Finding, History, Outcome, default_max_runs, rounds_for_ends};
 use crate::error::{Result, refuse};
 use crate::git::Repository;
 use crate::id::short;
@@ -49,7 +49,7 @@ pub const DIALECT: Dialect = Dialect {
         ("max_total_usd", "Dollars for the whole search; a run starts only if its budget fits [default: 50]"),
         (
             "max_runs",
-            "Runs for the whole search, calibration and retries included [default: 200 after the ends]",
+            "Runs for the whole search, calibration and retries included [default: after the ends, 25 for each halving, and at least 100]",
         ),
         ("jobs", "Trials at once, and so at each commit before the next is chosen [default: 3]"),
         ("out", "The search's folder [default: one under the XDG state directory]"),
@@ -132,6 +132,7 @@ fn history(search: &Search<Bisection>) -> Result<History> {
         .repo
         .clone()
         .zip(plan.arm(CANDIDATE).and_then(|arm| arm.export.as_ref()))
+        .filter(|_| search.terms.brief.versions.len() > 1)
         .ok_or_else(|| search.damaged())?;
     History::new(&Repository { root }, &search.terms.brief.bad, &bad.plugin, &plan.suites)
 }
@@ -147,7 +148,9 @@ fn forecast(search: &Search<Bisection>) -> (Vec<Block>, serde_json::Value) {
     let most = search
         .terms
         .max_runs
-        .map_or(format!("{DEFAULT_MAX_RUNS} runs after the ends"), |runs| count(runs, "run"));
+        .map_or(format!("{} runs after the ends", default_max_runs(versions.len())), |runs| {
+            count(runs, "run")
+        });
     let lines = vec![
         format!("tasks: {}", plan.tasks.len()),
         format!("the ends: up to {}, and fewer once they differ", count(ends, "run")),

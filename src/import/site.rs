@@ -108,7 +108,7 @@ impl Site {
         if bytes.len() > data::MAX_BYTES {
             return Err(format!("`{named}` can be 8 MiB at most; shorten it"));
         }
-        let text = decode_file(&named, &bytes)?;
+        let text = decode_file(named, &bytes)?;
         Ok(text.replace("\r\n", "\n"))
     }
 }

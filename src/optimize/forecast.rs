@@ -133,7 +133,7 @@ impl Forecast {
         }
         row("cost in all", &self.usd, usd);
         let mut notes = vec![format!(
-            "That is {} to search and {} to confirm, if no candidate is dropped and nothing stops early. Most searches take about half.",
+            "That is {} to search and {} to confirm, if no candidate is dropped and nothing stops early.",
             count(self.search_trials, "trial"),
             self.final_trials
         )];

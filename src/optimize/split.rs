@@ -80,7 +80,8 @@ mod tests {
         #[test]
         fn every_split_is_filled_in_any_order(ids in prop::collection::btree_set("[a-z]{1,4}", 0..30)) {
             let mut ids = Vec::from_iter(ids);
-            let Ok(splits) = of(&ids) else { return Ok(assert!(ids.len() < 8 && of(&ids) == Err(8))) };
+            prop_assert_eq!(of(&ids).err(), (ids.len() < 8).then_some(8));
+            let Ok(splits) = of(&ids) else { return Ok(()) };
             for (split, least) in SPLITS.iter().zip(LEAST) {
                 prop_assert!(splits.iter().filter(|own| *own == split).count() >= least);
             }

@@ -131,7 +131,9 @@ impl<B: Brief> Search<B> {
         if self.under_way().is_none() || store.plan()?.is_none() {
             return Ok(self.spent());
         }
-        let results = Batch::open(store.clone(), Access::Look)?.report(interrupts).await?;
+        // Only the holder of a batch counts the runs that were cut off.
+        let access = if self.store.is_locked() { Access::Look } else { Access::WriteIfFree };
+        let results = Batch::open(store.clone(), access)?.report(interrupts).await?;
         Ok([self.spent_before(), spent_on(&store, &results)].into_iter().sum())
     }
 

@@ -13,7 +13,8 @@ fn the_demo_needs_no_key_or_repository_and_labels_every_figure() {
     let passed = |arm: &str| analysis["arms"][arm]["passed"].as_u64().unwrap();
     assert!(passed("off") < passed("base") && passed("base") < passed("candidate"));
 
-    let has_figure = |text: &&str| text.contains(|c: char| c.is_ascii_digit()) && !text.contains("/out");
+    let is_of_files = |text: &str| text.contains("/out") || text.starts_with("on disk");
+    let has_figure = |text: &&str| text.contains(|c: char| c.is_ascii_digit()) && !is_of_files(text);
     let report = lab.read("out/report.md");
     let sections = report.split("\n## ").filter(|section| !section.starts_with("What these figures"));
     for part in ran.stderr.lines().chain(ran.stdout.split("\n\n")).chain(sections).filter(has_figure) {

@@ -119,7 +119,7 @@ pub(super) fn read(path: &Path, name: &str) -> Result<Config> {
     if bytes.len() as u64 > MAX_BYTES {
         refuse!("{name}: the file can be 64 KiB at most; shorten it");
     }
-    let text = decode_file(&name, &bytes).map_err(Error::Input)?;
+    let text = decode_file(name, &bytes).map_err(Error::Input)?;
     parse(&text, name, path.parent().unwrap_or(path))
 }
 

@@ -116,5 +116,5 @@ fn a_stored_list_of_used_cases_of_format_1_is_still_heeded() {
     let lab = weak("tvx", &[FIX]);
     optimize(&lab, "--max-runs 1").exits(3);
     lab.sh(&format!("tar -xzOf {ROOT}/tests/fixtures/searches-format-1.tar.gz searches/used.json > \"$(find .. -name used.json)\""));
-    assert_eq!(optimize(&lab, "--out ../other --plan --json").exits(0).json()["used_before"], 1);
+    optimize(&lab, "--out ../other --plan").exits(0).says("earlier searches had 1 of its 1 task");
 }

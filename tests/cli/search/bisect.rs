@@ -61,7 +61,7 @@ fn it_names_the_commit_and_never_touches_the_checkout() {
         json!([found["first_bad"], found["runs"], found["outcome"]]),
         json!([id(&lab, "c8"), runs(&lab), "named"])
     );
-    assert!(found["probability"].as_f64().unwrap() >= 0.95);
+    assert!(found["probability"].as_f64().unwrap() >= 0.97);
     assert_eq!((ids(&found["skipped"]), contents(&lab.path("repo"))), (vec![id(&lab, "c5")], before));
     has(found["diff"].as_str().unwrap(), "+ Be careful. Sometimes leave");
     assert_eq!(lab.sh("ls -d ../out/steps/*/runs/steady"), "../out/steps/001/runs/steady\n");
