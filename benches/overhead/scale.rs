@@ -1,20 +1,21 @@
 //! Many trials, and many agents at once.
 
+use std::cell::Cell;
 use std::fs::read_to_string;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
-use crate::measure::{Sheet, Used, lab, median, run, rung, seconds};
-use crate::support::{self, Finish, signal, task, wait_until};
+use crate::measure::{Sheet, Used, lab, run, rung, seconds, side_by_side};
+use crate::support::{self, Finish, Lab, signal, task, wait_until};
 
 const TASKS: usize = 10;
 const SLEEPERS: usize = 200;
-const STEPS: [&str; 4] = ["run", "resume", "regrade", "report"];
+const REPEATS: usize = 7;
 
-/// What each of [`STEPS`] takes. The batch may stop early, and so has a look after every round, but a gate on
+/// A batch, and what its run and its resume took. It may stop early, and so has a look after every round, but a gate on
 /// cost keeps it going. It is stopped 20 trials short, and then resumed.
-fn steps(trials: usize) -> [Used; 4] {
+fn batch(trials: usize) -> (Lab, [Used; 2]) {
     let lab = lab();
     for number in 0..TASKS {
         // About half of the trials pass.
@@ -25,27 +26,27 @@ fn steps(trials: usize) -> [Used; 4] {
     let first = run(&lab, &mut lab.command(&format!("run {flags} --max-runs {}", trials - 19)), 3);
     let resume = run(&lab, &mut lab.command(&format!("run {flags}")), 0);
     assert_eq!(lab.json("out/analysis.json")["trials"]["scored"], trials);
-    let thrice = |args: &str| {
-        let all = [(); 3].map(|()| run(&lab, &mut lab.bare(args), 0));
-        Used {
-            seconds: median(all.map(|used| used.seconds)),
-            megabytes: all.iter().map(|used| used.megabytes).fold(0.0, f64::max),
-        }
-    };
-    [first, resume, thrice("regrade ../out"), thrice("report ../out --format html")]
+    (lab, [first, resume])
 }
 
 pub fn trials(sheet: &mut Sheet) {
-    let (few, many) = (steps(1000), steps(10_000));
-    for ((step, few), many) in STEPS.iter().zip(few).zip(many) {
-        let detail = format!("{:.3} s against {:.3} s", many.seconds, few.seconds);
-        sheet.row(
-            &format!("10,000 trials over 1,000: {step}"),
-            many.seconds / few.seconds,
-            Some(11.0),
-            &detail,
-        );
-        sheet.row("  its peak, in MB", many.megabytes, Some(200.0), "");
+    let ((small, few), (large, many)) = (batch(1000), batch(10_000));
+    let mut row = |step: &str, few: &[f64], many: &[f64], peak: f64| {
+        sheet.ratio(&format!("10,000 trials over 1,000: {step}"), many, few, Some(11.0));
+        sheet.row("  its peak, in MB", peak, Some(200.0), "");
+    };
+    for ((step, few), many) in ["run", "resume"].iter().zip(few).zip(many) {
+        row(step, &[few.seconds], &[many.seconds], many.megabytes);
+    }
+    for (step, args) in [("regrade", "regrade ../out"), ("report", "report ../out --format html")] {
+        let peak = Cell::new(0.0);
+        let time = |lab: &Lab| {
+            let used = run(lab, &mut lab.bare(args), 0);
+            peak.set(used.megabytes.max(peak.get()));
+            used.seconds
+        };
+        let [few, many] = side_by_side(REPEATS, [&|_| time(&small), &|_| time(&large)]);
+        row(step, &few, &many, peak.get());
     }
 }
 
@@ -82,6 +83,7 @@ fn keepers(pid: &str) -> Vec<String> {
 }
 
 pub fn sleepers(sheet: &mut Sheet) {
+    support::heed(Signal::SIGINT);
     let (lab, marker) = (lab(), support::marker());
     let mut sleepy = task("t", &format!("fake: sleep {marker}"));
     sleepy["timeout_seconds"] = 600.into();
