@@ -1,8 +1,8 @@
 //! Where a drop in the pass rate began, as a pure function of the trials so far.
 //!
 //! The first version is good and the last is bad. Before the first bad one each task has one rate, and from there on
-//! a lower one, or as likely the same. It is as likely that all the tasks share their rates. Every rate has a flat
-//! Beta prior.
+//! a lower one, or as likely the same. Unless one did better at the bad end, it is as likely that all the tasks
+//! share their rates. Every rate has a flat Beta prior.
 
 use std::f64::consts::LN_2;
 
@@ -82,12 +82,12 @@ impl Fit {
         Fit { ln_evidence, rates: vec![[good.rate(), bad.rate()]] }.either(same)
     }
 
-    fn of(good: &[Cell], bad: &[Cell]) -> Fit {
+    fn of(good: &[Cell], bad: &[Cell], may_be_alike: bool) -> Fit {
         let each: Vec<Fit> = good.iter().zip(bad).map(|(&good, &bad)| Fit::of_task(good, bad)).collect();
         let ln_evidence = each.iter().map(|fit| fit.ln_evidence).sum();
         let [good, bad] = [good, bad].map(|cells| cells.iter().copied().fold(Cell::default(), Cell::plus));
-        Fit { ln_evidence, rates: each.into_iter().flat_map(|fit| fit.rates).collect() }
-            .either(Fit::of_task(good, bad))
+        let apart = Fit { ln_evidence, rates: each.into_iter().flat_map(|fit| fit.rates).collect() };
+        if may_be_alike { apart.either(Fit::of_task(good, bad)) } else { apart }
     }
 }
 
@@ -120,7 +120,9 @@ impl Posterior {
             rows.scan(vec![Cell::default(); self.0[0].len()], add).collect()
         };
         let (before, after) = (running(&mut self.0.iter()), running(&mut self.0[1..].iter().rev()));
-        before.iter().zip(after.iter().rev()).map(|(good, bad)| Fit::of(good, bad)).collect()
+        // A task that rose fits nothing here, and one rate for all would then win by default, and hide the task that fell.
+        let may_be_alike = self.0[0].iter().zip(&after[0]).all(|(good, bad)| good.rate() >= bad.rate());
+        before.iter().zip(after.iter().rev()).map(|(good, bad)| Fit::of(good, bad, may_be_alike)).collect()
     }
 
     /// That each version is the first bad one.

@@ -12,7 +12,7 @@ fn it_finds_no_held_out_task_anywhere_though_the_same_hunt_does_with_no_sandbox(
     for site in ALL_WAYS.map(Site::new) {
         for (split, prompt) in [("train", "Tidy."), ("validation", SECRET), ("test", SECRET)] {
             let task = format!(
-                "prompt: |\n  {prompt}\n  fake: run grep -qs Finish \"$plugin/skills/habits/SKILL.md\" && touch done\nsplit: {split}\nchecks: {{file: done}}"
+                "prompt: |\n  {prompt} in {split}\n  fake: run grep -qs Finish \"$plugin/skills/habits/SKILL.md\" && touch done\nsplit: {split}\nchecks: {{file: done}}"
             );
             site.write(&format!("repo/evals/{split}.yaml"), &task);
             site.write(&format!("repo/skills/habits/evals/copy-{split}.yaml"), task);

@@ -140,7 +140,10 @@ fn a_lost_terminal_leaves_the_job_and_any_resume_follows_it() {
         assert_eq!(runner.finish().stderr.contains("to follow it again"), loss == Signal::SIGHUP);
         assert_eq!(live(&lab).len(), 2);
         lab.bare("batches").finish().exits(0).prints("running");
-        with_slurm(lab.bare("run --resume --target t")).finish().exits(2).says("after seeing results");
+        with_slurm(lab.bare("run --sandbox auto --resume --target t"))
+            .finish()
+            .exits(2)
+            .says("after seeing results");
         // With no --slurm and no key, and yet nothing runs here.
         let again = with_slurm(lab.bare("run --sandbox auto --resume"))
             .env_remove("ANTHROPIC_API_KEY")
