@@ -17,7 +17,7 @@ pub const EXIT_CODES: [(Exit, &str); 7] = [
     (Exit::Done, "done"),
     (Exit::Failed, "internal failure or failed oracles"),
     (Exit::BadInput, "bad input"),
-    (Exit::Incomplete, "incomplete, run again to resume"),
+    (Exit::Incomplete, "incomplete"),
     (Exit::GateNotMet, "a gate is not met"),
     (Exit::GateUndecided, "a gate is undecided"),
     (Exit::Interrupted, "interrupted"),
@@ -97,12 +97,11 @@ pub fn command() -> clap::Command {
         }
     }
     let codes = EXIT_CODES.map(|(exit, meaning)| format!("{} {meaning}", exit as u8));
-    let codes = codes.chunks(3).map(|line| line.join("; ")).collect::<Vec<_>>().join(";\n");
+    let codes = [&codes[..3], &codes[3..]].map(|line| line.join("; ")).join(";\n");
     let template = format!(
         "{{about}}\n\nUsage: pairtrial <COMMAND> [OPTIONS]\n       pairtrial --base REF --candidate REF [OPTIONS]\n\n{groups}\n\
-         First time? Try `pairtrial demo`. `pairtrial COMMAND --help` explains a command.\n\nExit codes: {codes}.\n\n\
-         With no command, every planned trial runs and the path of report.md is printed.\n\
-         That form, `run`, `plan`, `check` and `doctor` take these flags:\n\n{{options}}"
+         First time? Try `pairtrial demo`. `pairtrial COMMAND --help` explains a command.\nExit codes: {codes}.\n\n\
+         `run`, `plan`, `check`, `doctor` and the form with no command take these flags:\n\n{{options}}"
     );
     command.help_template(template)
 }

@@ -17,7 +17,7 @@ fn the_first_screen_of_help_has_every_group_and_fits_80_by_40() {
     ] {
         has(screen, part);
     }
-    has(screen, "Plumbing:\n  schema ");
+    has(screen, "Plumbing:\n  merge ");
 }
 
 #[test]
