@@ -215,7 +215,7 @@ impl Task {
 }
 
 /// The one that a message starts with, without its slash.
-pub fn slash_command(text: &str) -> Option<&str> {
+fn slash_command(text: &str) -> Option<&str> {
     let word = text.strip_prefix('/')?.split(char::is_whitespace).next()?;
     (!word.is_empty() && !word.contains('/')).then_some(word)
 }

@@ -93,9 +93,11 @@ fn arguments(model: &str) -> Vec<String> {
     vec![format!("--model={model}"), "--output-format=stream-json".to_owned()]
 }
 
-/// The CLI would run a message such as `/init` itself, unless something comes before it.
+/// The CLI would run a message such as `/init` itself, unless something comes before it. Unlike
+/// `task::slash_command`, this counts a slash with no word after it.
 fn as_message(text: &str) -> String {
-    if crate::task::slash_command(text).is_some() { format!("\n{text}") } else { text.to_owned() }
+    let first_word = text.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
+    if first_word.is_some_and(|word| !word.contains('/')) { format!("\n{text}") } else { text.to_owned() }
 }
 
 impl Driver for Gemini {
