@@ -254,7 +254,7 @@ mod tests {
             while let Some((version, chosen)) = posterior.probe(3) {
                 chosen.iter().for_each(|&task| posterior.record(version, task, score(version, task)));
                 runs += chosen.len();
-                prop_assert!(runs < 50, "{runs}");
+                prop_assert!(runs < 40 && chosen == [broken; 3], "{runs} {chosen:?}");
             }
             prop_assert_eq!((posterior.leader().0, posterior.range().0), (first, first..=first));
         }
