@@ -69,7 +69,7 @@ pub async fn run(
     let (mut results, mut stop) = batch.finish(ready, stop).await?;
     // Again only for the fresh trials that screening asks for.
     while stop.is_none() && !results.analysis.complete {
-        let (pending, runs_before) = (batch.pending(&interrupts).await?, runs(&results));
+        let (pending, runs_before) = (batch.pending(&interrupts).await?, results.ledger.runs());
         if pending.is_empty() {
             break;
         }
@@ -79,13 +79,9 @@ pub async fn run(
         };
         submit(&batch.store, &plans, runs_left, submission).await?;
         (results, stop) = collect(batch, &interrupts).await?;
-        runs_left = runs_left.map(|left| left.saturating_sub(runs(&results) - runs_before));
+        runs_left = runs_left.map(|left| left.saturating_sub(results.ledger.runs() - runs_before));
     }
     Ok((results, stop))
-}
-
-fn runs(Results { ledger, .. }: &Results) -> usize {
-    ledger.records.len() + ledger.owed.len() + ledger.attempts.len()
 }
 
 async fn submit(

@@ -48,7 +48,8 @@ impl Program {
 
     /// Whether it is started with no script or other command in between.
     pub fn is_native(&self) -> bool {
-        self.prefix.is_empty() && crate::fs::read_up_to(&self.path, 2).is_ok_and(|start| start != b"#!")
+        self.prefix.is_empty()
+            && crate::fs::read_up_to(&self.path, 2).is_ok_and(|start| !crate::fs::is_script(&start))
     }
 
     fn with(&self, launch: Launch, args: impl IntoIterator<Item = impl Into<OsString>>) -> Launch {

@@ -36,7 +36,6 @@ pub fn standing(root: &Path, below: &Path, content: &str) -> Result<Standing> {
     Ok(if held == content.as_bytes() { Standing::Same } else { Standing::Different })
 }
 
-/// A new file that is one is made executable.
 pub fn is_script(content: &[u8]) -> bool {
     content.starts_with(b"#!")
 }
@@ -52,7 +51,7 @@ enum Change {
 }
 
 impl Draft {
-    /// Replaces any file that is there, so ask [`standing`] first.
+    /// Replaces any file that is there, so ask [`standing`] first. A new script is made executable.
     pub fn write(&mut self, root: &Path, below: &Path, content: &str) -> Result<()> {
         let file = root.join(below);
         let mut write = || {

@@ -79,6 +79,12 @@ pub struct Candidate {
     pub rejected: Option<String>,
 }
 
+impl Case {
+    pub fn is_in(&self, split: Split) -> bool {
+        self.split.is_none_or(|own| own == split)
+    }
+}
+
 impl Candidate {
     /// What people call the one at this place.
     pub fn name(place: usize) -> String {
@@ -157,7 +163,7 @@ impl Target {
 impl Optimization {
     /// The places of a split's cases. Where none is named for validation, the training cases stand in.
     pub fn cases_of(&self, split: Split) -> Vec<usize> {
-        let is_in = |&case: &usize| self.cases[case].split.is_none_or(|own| own == split);
+        let is_in = |&case: &usize| self.cases[case].is_in(split);
         match (0..self.cases.len()).filter(is_in).collect::<Vec<_>>() {
             none if none.is_empty() && split == Split::Validation => self.cases_of(Split::Train),
             cases => cases,

@@ -154,6 +154,11 @@ impl Spend {
 }
 
 impl Ledger {
+    /// Every start of the agent, but for the calibrations that passed.
+    pub fn runs(&self) -> usize {
+        self.records.len() + self.owed.len() + self.attempts.len()
+    }
+
     pub fn calibration(&self, of: Option<&str>) -> Option<&Calibration> {
         self.calibrations.get(&of.map(String::from))
     }

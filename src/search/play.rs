@@ -57,7 +57,7 @@ fn spent_on(store: &Store, Results { plan, ledger, analysis, .. }: &Results) -> 
     // Not one that it had from the search.
     let calibrated = ledger.calibrated(None).is_some() && store.calibration_run(None).stream().exists();
     let runs = Spent {
-        runs: ledger.records.len() + ledger.owed.len() + ledger.attempts.len() + usize::from(calibrated),
+        runs: ledger.runs() + usize::from(calibrated),
         usd: analysis.spend.usd,
         unknown: analysis.spend.unknown_runs,
         counted_usd: analysis.spend.counted(plan.agent.max_budget_usd),

@@ -197,8 +197,7 @@ fn of_rubric(own: &OptimizeFlags, flags: &Flags, repo: &Repository) -> Result<Su
     });
     let all: Vec<_> = labelled.iter().map(|one| (&*one.id, one.split)).collect();
     let cases = split(own, &all, &[((0..all.len()).collect(), "labelled trial", LEAST_UNITS)])?;
-    let tested: Vec<usize> =
-        (0..cases.len()).filter(|&case| cases[case].split.is_none_or(|split| split == Split::Test)).collect();
+    let tested: Vec<usize> = (0..cases.len()).filter(|&case| cases[case].is_in(Split::Test)).collect();
     if tested.len() < FEWEST_UNITS {
         refuse!(
             "the test split has {}, and no result could reach a verdict with under {FEWEST_UNITS}; label more",
@@ -250,7 +249,7 @@ pub async fn planned(
     let (target, cases, suites, arms, mut fresh) =
         if what == What::Rubric { of_rubric(own, flags, &repo)? } else { of_skill(own, what, flags, &repo)? };
     let variants = optimize::variants(&target, &own.variant, &repo.root)?;
-    let is_tested = |(_, case): &(&Sourced, &Case)| case.split.is_none_or(|split| split == Split::Test);
+    let is_tested = |(_, case): &(&Sourced, &Case)| case.is_in(Split::Test);
     let tested: Vec<Sourced> =
         fresh.tasks.iter().zip(&cases).filter(is_tested).map(|(sourced, _)| sourced.clone()).collect();
     let plan = Plan {
